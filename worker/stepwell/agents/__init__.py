@@ -1,0 +1,1 @@
+"""What users write: apps, agents, models, tools and hooks."""

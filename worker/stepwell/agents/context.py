@@ -1,0 +1,142 @@
+"""`ctx`: what a tool or a hook knows of its job, and what it may do to it."""
+
+import asyncio
+import hashlib
+import mimetypes
+import threading
+from collections.abc import Generator
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, Protocol
+
+from typing_extensions import TypeVar
+
+from stepwell.core import jsontext
+from stepwell.core.messages import Content, Message
+from stepwell.core.records import File, Usage
+
+if TYPE_CHECKING:
+    from stepwell.agents.model import Model
+
+Deps = TypeVar("Deps", default=Any)
+
+
+class Link(Protocol):
+    """A context's way to its step. Every method may be called from any thread."""
+
+    def publish(self, type: str, fields: dict[str, Any]) -> None: ...
+    def save_file(self, file: File, data: bytes) -> None: ...
+    def read_file(self, file_id: str) -> Future[bytes]: ...
+    def messages(self) -> list[Message]: ...
+    def ask(
+        self, prompt: Content, output: Any, label: str, model: "Model | str | None"
+    ) -> Future[Any]: ...
+
+
+class Sent:
+    """What a call that never blocks returns, so that awaiting it is harmless."""
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        yield from ()
+        return self
+
+
+class SavedFile(File, Sent):
+    pass
+
+
+@dataclass(kw_only=True)
+class Context(Generic[Deps]):
+    """What hooks and tools are given."""
+
+    job_id: str
+    conversation_id: str
+    agent: str
+    tenant: str
+    user: str | None
+    metadata: dict[str, Any]
+    iteration: int
+    usage: Usage
+    files: list[File]
+    state: dict[str, Any]
+    deps: Deps
+    _link: Link = field(repr=False)
+    _cancelled: threading.Event = field(default_factory=threading.Event, repr=False)
+
+    @property
+    def cancelled(self) -> bool:
+        """True once nobody waits for this code: a cancel, a timeout or a lost lease."""
+        return self._cancelled.is_set()
+
+    @property
+    def messages(self) -> list[Message]:
+        """A copy of the conversation so far, in OpenAI message form."""
+        return self._link.messages()
+
+    def emit(self, name: str, data: Any = None) -> Sent:
+        """Add a `custom` event to the job's log."""
+        return self._publish("custom", name=name, data=data)
+
+    def save_file(self, name: str, data: bytes | str, media_type: str | None = None) -> SavedFile:
+        """Keep an artifact on the job. Saving a name again replaces the job's file of that name."""
+        name = jsontext.mend_text(name)
+        body = jsontext.mend_text(data).encode() if isinstance(data, str) else bytes(data)
+        fallback = "text/plain" if isinstance(data, str) else "application/octet-stream"
+        file = SavedFile(
+            id="file_" + hashlib.sha256(f"{self.job_id}/{name}".encode()).hexdigest()[:24],
+            name=name,
+            media_type=media_type or mimetypes.guess_type(name)[0] or fallback,
+            size=len(body),
+            kind="artifact",
+        )
+        self._link.save_file(file, body)
+        self.files[:] = [*(other for other in self.files if other.id != file.id), file]
+        return file
+
+    def read_file(self, file: str | File) -> Any:
+        """The bytes of one of the conversation's files, by id or name. In async code, await it."""
+        wanted = file if isinstance(file, str) else file.id
+        named = (known.id for known in reversed(self.files) if known.name == wanted)
+        return _result_of(self._link.read_file(next(named, wanted)))
+
+    def ask(
+        self,
+        prompt: Content,
+        *,
+        output: Any = None,
+        label: str = "ask",
+        model: "Model | str | None" = None,
+    ) -> Any:
+        """Make a side call to a model, metered under `label`. In async code, await it.
+
+        Returns text, or an instance of `output`. The default model is the agent's.
+        """
+        return _result_of(self._link.ask(prompt, output, label, model))
+
+    def _publish(self, type: str, **fields: Any) -> Sent:
+        # Copied now, so that a later edit is not sent and a bad value raises in its own code.
+        self._link.publish(type, jsontext.loads(jsontext.dumps(fields)))
+        return Sent()
+
+
+@dataclass(kw_only=True)
+class ToolContext(Context[Deps]):
+    """A tool's context. `idempotency_key` is the same for every attempt at one call."""
+
+    call_id: str
+    tool: str
+    attempt: int
+    idempotency_key: str
+
+    def progress(self, data: Any) -> Sent:
+        """Add a `tool.progress` event to the job's log."""
+        return self._publish("tool.progress", call_id=self.call_id, tool=self.tool, data=data)
+
+
+def _result_of(future: Future[Any]) -> Any:
+    """The value in sync code, and an awaitable of it in async code."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return future.result()
+    return asyncio.wrap_future(future)

@@ -1,0 +1,68 @@
+"""The five points at which user code can watch or change a job."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from stepwell.agents.context import Context, ToolContext
+from stepwell.core.messages import Content, Message, Reply, ToolCall, ToolSpec
+from stepwell.core.results import ToolResult
+
+if TYPE_CHECKING:
+    from stepwell.agents.model import Model
+    from stepwell.core.events import Event
+
+
+@dataclass(slots=True, kw_only=True)
+class ModelRequest:
+    """One model call. What `before_model` changes holds for this call, and is not stored."""
+
+    model: "Model"
+    instructions: str = ""
+    messages: list[Message]
+    tools: list[ToolSpec] = field(default_factory=list)
+    params: dict[str, Any] = field(default_factory=dict)  # Laid over the model's own.
+    tool_choice: str | None = None  # "auto", "none", "required" or a tool's name.
+    output_schema: dict[str, Any] | None = None
+    stream: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Stop:
+    """End the job as `succeeded`. With no `output`, the last reply's text is the output."""
+
+    output: Any = None
+    reason: str = "hook"
+
+
+@dataclass(frozen=True, slots=True)
+class Continue:
+    """Make another model call, even after a final answer, with `message` as a user message."""
+
+    message: Content | None = None
+
+
+class Hooks:
+    """Subclass it and override what you need, as sync or async methods.
+
+    A hook may run twice and on any worker, so keep what must last in `ctx.state`.
+    """
+
+    events: Collection[str] = frozenset({"job.finished"})  # What `on_event` is called for.
+    timeout: float = 60  # Seconds for each call of a method.
+    retries: int = 8  # More tries of a failing `on_event`, with backoff.
+
+    def before_model(self, ctx: Context, request: ModelRequest) -> Any:
+        """Edit `request`, or return `Stop`."""
+
+    def before_tool(self, ctx: ToolContext, call: ToolCall) -> Any:
+        """Edit `call.arguments`, or return a `ToolResult` in the tool's place."""
+
+    def after_tool(self, ctx: ToolContext, call: ToolCall, result: ToolResult) -> Any:
+        """Edit `result` or return another. If it raises, the result is withheld."""
+
+    def after_iteration(self, ctx: Context, reply: Reply, results: list[ToolResult]) -> Any:
+        """Return `Continue` or `Stop` to overrule what would happen next."""
+
+    def on_event(self, ctx: Context, event: "Event") -> Any:
+        """Act on one of `events`, in a step of its own."""

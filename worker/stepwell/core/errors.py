@@ -1,0 +1,123 @@
+"""Errors with a stable code. The API maps each code to an HTTP status in one place."""
+
+from collections.abc import Iterable
+
+
+class StepwellError(Exception):
+    """The base of Stepwell's errors. `code` is stable; the message is for people."""
+
+    code = "error"
+
+    @property
+    def message(self) -> str:
+        return str(self)
+
+
+class DefinitionError(StepwellError, ValueError, TypeError):
+    """A mistake in an app, agent, model or tool, raised where it is defined."""
+
+    code = "invalid_definition"
+
+
+class InvalidSettings(StepwellError):
+    code = "invalid_settings"
+
+
+class InvalidRequest(StepwellError):
+    code = "invalid_request"
+
+
+class TooLarge(StepwellError):
+    code = "too_large"
+
+
+class UnknownAgent(StepwellError):
+    code = "unknown_agent"
+
+    def __init__(self, name: str, known: Iterable[str]) -> None:
+        super().__init__(f"No agent is named {name!r}. Choose from: {', '.join(sorted(known))}.")
+
+
+class NotFound(StepwellError):
+    code = "not_found"
+
+    def __init__(self, kind: str, id: str) -> None:
+        super().__init__(f"No {kind} has the id {id!r}.")
+
+
+class IdempotencyConflict(StepwellError):
+    code = "idempotency_conflict"
+
+    def __init__(self) -> None:
+        super().__init__("This Idempotency-Key was used with another body. Send a new key.")
+
+
+class ConversationBusy(StepwellError):
+    code = "conversation_busy"
+
+    def __init__(self, id: str) -> None:
+        super().__init__(f"Conversation {id!r} has an unfinished job. Wait for it, or cancel it.")
+
+
+class ConversationExists(StepwellError):
+    code = "conversation_exists"
+
+    def __init__(self, id: str) -> None:
+        super().__init__(f"`history` starts a conversation, and {id!r} exists. Drop one of them.")
+
+
+class NothingToAnswer(StepwellError):
+    code = "nothing_to_answer"
+
+    def __init__(self) -> None:
+        super().__init__("The conversation has nothing left to answer. Send an `input`.")
+
+
+class JobFinished(StepwellError):
+    code = "job_finished"
+
+    def __init__(self, id: str) -> None:
+        super().__init__(f"Job {id!r} has finished. Submit a new job on its conversation.")
+
+
+class JobUnfinished(StepwellError):
+    code = "job_unfinished"
+
+    def __init__(self, id: str) -> None:
+        super().__init__(f"Job {id!r} has not finished. Cancel it first.")
+
+
+class AlreadyDecided(StepwellError):
+    code = "already_decided"
+
+    def __init__(self, call_id: str, verdict: str) -> None:
+        super().__init__(f"The approval of call {call_id!r} is closed: it was {verdict}.")
+
+
+class TooManyJobs(StepwellError):
+    code = "too_many_jobs"
+
+    def __init__(self, cap: int) -> None:
+        super().__init__(
+            f"This tenant has {cap} unfinished jobs, which is STEPWELL_MAX_UNFINISHED_JOBS. "
+            "Try again when some have finished."
+        )
+
+
+class Unavailable(StepwellError):
+    """Redis cannot be reached, or cannot take writes, for now."""
+
+    code = "unavailable"
+
+
+class StoreFull(Unavailable):
+    code = "store_full"
+
+    def __init__(self) -> None:
+        super().__init__("Redis is nearly out of memory, so it takes no new work for now.")
+
+
+class LeaseLost(StepwellError):
+    """The step is no longer this worker's: it was cancelled, or given to another worker."""
+
+    code = "lease_lost"

@@ -1,0 +1,43 @@
+"""JSON as Stepwell stores and sends it: one line of valid UTF-8, with integers of any size."""
+
+import json
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, from_json, to_json
+
+
+def mend_text(text: str) -> str:
+    """Join surrogate pairs and replace lone surrogates, which UTF-8 cannot carry."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def mend(value: Any) -> Any:
+    """`mend_text` on every string in a tree of dicts and lists."""
+    if isinstance(value, str):
+        return mend_text(value)
+    if isinstance(value, dict):
+        return {mend(key): mend(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [mend(item) for item in value]
+    return value
+
+
+def dumps(value: Any) -> str:
+    """Encode anything that pydantic can. NaN and the infinities become null."""
+    try:
+        return to_json(value, inf_nan_mode="null").decode()
+    except (PydanticSerializationError, UnicodeError):
+        return to_json(mend(value), inf_nan_mode="null").decode()
+
+
+def loads(text: str | bytes) -> Any:
+    """Decode JSON, replacing lone surrogates. Raises ValueError if it is not JSON."""
+    try:
+        return from_json(text)
+    except (ValueError, TypeError):
+        try:
+            return mend(json.loads(text))
+        except RecursionError:
+            raise ValueError("the JSON is nested too deeply") from None

@@ -1,0 +1,142 @@
+"""The records that the API returns and the clients read."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from stepwell.core.messages import Message
+
+Status = Literal["queued", "running", "waiting", "succeeded", "incomplete", "failed", "cancelled"]
+FINAL_STATUSES = frozenset({"succeeded", "incomplete", "failed", "cancelled"})
+
+T = TypeVar("T")
+
+
+class Record(BaseModel):
+    """Ignores unknown fields, so that an old reader can read a new record."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+class Totals(Record):
+    """Sums over model calls. Tokens are null if no call reported any; cost, if any lacks one."""
+
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
+    cached_tokens: int | None = 0
+    model_calls: int = 0
+    unmetered_calls: int = 0
+    cost_usd: float | None = None
+
+
+class Usage(Totals):
+    """What a job and its child jobs have used. The agent's own calls have the label `agent`."""
+
+    by_label: dict[str, Totals] = {}
+
+
+class Failure(Record):
+    code: str
+    message: str
+
+
+class PendingApproval(Record):
+    call_id: str
+    tool: str
+    arguments: dict[str, Any]
+    job_id: str
+    expires_at: datetime
+
+
+class File(Record):
+    id: str
+    name: str
+    media_type: str
+    size: int
+    kind: Literal["input", "artifact"] = "input"
+
+
+class Job(Record):
+    """One request to an agent, from submission to a final status."""
+
+    id: str
+    agent: str
+    conversation_id: str
+    parent_id: str | None = None
+    user: str | None = None
+    status: Status
+    phase: Literal["thinking", "running_tools", "waiting"] | None = None
+    output: Any = None
+    error: Failure | None = None
+    stop_reason: str | None = None
+    iterations: int = 0
+    usage: Usage
+    pending_approvals: list[PendingApproval] = []
+    files: list[File] = []
+    metadata: dict[str, Any] = {}
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+    @property
+    def is_final(self) -> bool:
+        return self.status in FINAL_STATUSES
+
+
+class ToolCallRecord(Record):
+    """One tool call. `tool_call_id` is its id in the transcript, which a provider may reuse."""
+
+    call_id: str
+    tool_call_id: str
+    tool: str
+    arguments: dict[str, Any]
+    iteration: int
+    parent_call_id: str | None = None
+    child_job_id: str | None = None
+    status: Literal["queued", "running", "waiting", "finished"]
+    attempts: int = 0
+    ok: bool | None = None
+    outcome: str | None = None
+    content: str | None = None
+    data: Any = None
+    duration_ms: int | None = None
+
+
+class Conversation(Record):
+    id: str
+    messages: list[Message]
+    state: dict[str, Any]
+    job_ids: list[str]
+    active_job_id: str | None = None
+    created_at: datetime
+
+
+class ToolInfo(Record):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    needs_approval: bool
+
+
+class Limits(Record):
+    """What ends a job as `incomplete`. Null is no limit."""
+
+    max_iterations: int | None = None
+    max_tool_calls: int | None = None
+    max_total_tokens: int | None = None
+    max_cost_usd: float | None = None
+    timeout: float | None = None
+
+
+class AgentInfo(Record):
+    name: str
+    description: str
+    tools: list[ToolInfo]
+    limits: Limits
+    output_schema: dict[str, Any] | None = None
+
+
+class Page(Record, Generic[T]):
+    data: list[T]
+    next_cursor: str | None = None

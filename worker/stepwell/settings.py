@@ -1,0 +1,125 @@
+"""Settings, from `STEPWELL_*` environment variables and `.env`."""
+
+import codecs
+import io
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from dotenv import dotenv_values
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from stepwell.core.errors import InvalidSettings
+
+_ENV_PREFIX = "STEPWELL_"
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_TENANT = re.compile(r"[A-Za-z0-9_.@-]{1,64}")
+DEFAULT_TENANT = "default"
+
+
+def _seconds(value: Any) -> Any:
+    if isinstance(value, str) and (match := re.fullmatch(r"\s*([\d.]+)\s*([smhd])\s*", value)):
+        return float(match[1]) * _UNITS[match[2]]
+    return value
+
+
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=100 * 365 * 86400)]
+Count = Annotated[int, Field(gt=0)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=_ENV_PREFIX, env_ignore_empty=True, frozen=True)
+
+    redis_url: SecretStr = SecretStr("redis://127.0.0.1:6379/0")
+    prefix: str = Field("stepwell", pattern=r"^[A-Za-z0-9_.:-]{1,64}$")
+    model: str | None = None
+    retention: Seconds = 7 * 86400  # Longer keeps more history, all of it in Redis's memory.
+
+    api_keys: SecretStr = SecretStr("")
+    url: str = "http://127.0.0.1:8000"
+    api_key: SecretStr | None = None
+
+    lease_seconds: Seconds = 10  # Shorter recovers sooner, but a long pause then looks like death.
+    shutdown_grace: Seconds = 25  # Longer wastes fewer model calls, and slows each deploy.
+    max_defer: Seconds = 600  # Shorter than a rolling deploy fails jobs that new code could run.
+    max_abandoned_threads: Count = 32  # Lower restarts workers more often; higher leaks more.
+    max_tool_output: Count = 50_000  # Characters. Higher lets one result fill a model's context.
+    max_depth: Count = 5  # Levels of child jobs. Higher lets a runaway tree grow for longer.
+
+    max_unfinished_jobs: Count = 250_000  # For each tenant. Higher lets one of them fill Redis.
+    max_body_bytes: Count = 16 * 2**20  # Each request may hold this much of the API's memory.
+    max_file_bytes: Count = 25 * 2**20  # Redis serves nobody else while it moves a file.
+    heartbeat_seconds: Seconds = 15  # Longer lets a proxy close a quiet event stream.
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "json", "console"] = "auto"
+
+    @field_validator("log_level", "log_format", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return value.lower() if isinstance(value, str) else value
+
+    @field_validator("api_keys")
+    @classmethod
+    def _well_formed_keys(cls, value: SecretStr) -> SecretStr:
+        _tenants_by_key(value.get_secret_value())
+        return value
+
+    @property
+    def tenants_by_key(self) -> dict[str, str]:
+        return _tenants_by_key(self.api_keys.get_secret_value())
+
+    @classmethod
+    def load(cls, **overrides: Any) -> Self:
+        """Read the environment, and `.env` for what that lacks."""
+        from_file = {
+            field: value
+            for name, value in _read_env_file().items()
+            if name.startswith(_ENV_PREFIX) and value and not os.environ.get(name)
+            if (field := name.removeprefix(_ENV_PREFIX).lower()) in cls.model_fields
+        }
+        try:
+            return cls(**from_file | overrides)
+        except ValidationError as error:
+            # Without the values, which may be secret.
+            problems = (
+                f"{_ENV_PREFIX}{str(e['loc'][0]).upper()}: {e['msg'].removeprefix('Value error, ')}"
+                for e in error.errors()
+            )
+            raise InvalidSettings("\n".join(problems)) from None
+
+
+def export_env_file() -> None:
+    """Put `.env` into the environment, where provider keys and users' own code look."""
+    for name, value in _read_env_file().items():
+        os.environ.setdefault(name, value)
+
+
+def _read_env_file() -> dict[str, str]:
+    path = Path(".env")
+    if not path.is_file():
+        return {}
+    raw = path.read_bytes()
+    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # As PowerShell saves it.
+    try:
+        text = raw.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", "replace")
+    values = dotenv_values(stream=io.StringIO(text, newline=None))
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _tenants_by_key(text: str) -> dict[str, str]:
+    tenants: dict[str, str] = {}
+    entries = [entry for entry in text.split(",") if entry.strip()]
+    for number, entry in enumerate(entries, 1):
+        tenant, _, key = (part.strip() for part in entry.partition(":"))
+        if not key or not _TENANT.fullmatch(tenant):
+            raise ValueError(
+                f"entry {number} is not `tenant:key`, with a tenant of letters, digits and _.@-"
+            )
+        if tenants.setdefault(key, tenant) != tenant:
+            raise ValueError(f"entry {number} repeats another tenant's key")
+    return tenants
