@@ -1,0 +1,137 @@
+"""What both clients share: their options, and when a failed request is sent again."""
+
+import inspect
+import random
+import re
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from stepwell.client.errors import ApiError
+from stepwell.client.routes import Request
+from stepwell.core.errors import InvalidSettings
+from stepwell.settings import Settings
+
+if TYPE_CHECKING:
+    import httpx2
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_PASSING_STATUSES = {502, 503, 504}  # Ours when Redis is away; a proxy's when the API is.
+
+
+class BaseClient:
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = 60,
+        retry_for: float = 30,
+    ) -> None:
+        """`url` and `api_key` default to `STEPWELL_URL` and `STEPWELL_API_KEY`.
+
+        A connection that is silent for `timeout` seconds counts as broken. A request is sent
+        again for up to `retry_for` seconds while the API is out of reach or answers 503.
+        """
+        if url is None or api_key is None:
+            settings = Settings.load()
+            url = url or settings.url
+            if api_key is None and settings.api_key:
+                api_key = settings.api_key.get_secret_value()
+        self.url = url.strip().rstrip("/")
+        self.timeout = timeout
+        self.retry_for = retry_for
+        if not re.match(r"(?i)https?://[^/]", self.url):
+            raise InvalidSettings(
+                f"The API's address (STEPWELL_URL) is {self._shown_url!r}. "
+                "It must start with http:// or https://."
+            )
+        api_key = (api_key or "").strip()
+        if not api_key.isprintable():
+            raise InvalidSettings("The API key (STEPWELL_API_KEY) holds a control character.")
+        self._auth = {b"Authorization": f"Bearer {api_key}".encode()} if api_key else {}
+
+    @property
+    def _shown_url(self) -> str:
+        return re.sub(r"(?<=//)[^/]*@", "", self.url)
+
+    def _pool_options(self) -> dict[str, Any]:
+        import httpx2
+
+        try:
+            url = httpx2.URL(self.url)
+        except httpx2.InvalidURL as error:
+            raise InvalidSettings(f"The API's address (STEPWELL_URL) is wrong: {error}") from None
+        # Each wait and each stream holds a connection, so a cap would make callers queue.
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
+        return {"base_url": url, "headers": self._auth, "limits": limits}
+
+    def _arguments(self, request: Request) -> dict[str, Any]:
+        import httpx2
+
+        return {
+            "method": request.method,
+            "url": request.path,
+            "params": {name: value for name, value in request.query.items() if value is not None},
+            "headers": request.headers,
+            "content": request.body,
+            "files": request.file and {"file": request.file},
+            "timeout": httpx2.Timeout(self.timeout + request.wait, connect=min(self.timeout, 5)),
+        }
+
+    def _retries(self, request: Request) -> "Retries":
+        return Retries(self._shown_url, self.retry_for, request.repeatable)
+
+
+class Retries:
+    """The pauses between tries of one request. Raises `ApiError` when there is no next try."""
+
+    def __init__(self, url: str, seconds: float, repeatable: bool) -> None:
+        self._url = url
+        self._seconds = seconds
+        self._repeatable = repeatable
+        self.reset()
+
+    def reset(self) -> None:
+        self._deadline: float | None = None
+        self._backoff = 0.1
+
+    def after_response(self, response: "httpx2.Response") -> float:
+        error = ApiError.of_response(response)
+        if not (self._repeatable and error.status in _PASSING_STATUSES):
+            raise error
+        return self._pause(error)
+
+    def after_break(self, cause: Exception) -> float:
+        import httpx2
+
+        error = ApiError.unreachable(self._url, cause)
+        error.__cause__ = cause
+        if not (self._repeatable or isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)):
+            raise ApiError(
+                f"The connection to {self._url} broke, and the request may have taken effect. "
+                "Look before you send it again.",
+                "unreachable",
+            ) from cause
+        return self._pause(error)
+
+    def _pause(self, error: ApiError) -> float:
+        now = time.monotonic()
+        if self._deadline is None:
+            self._deadline = now + self._seconds
+        if now >= self._deadline:
+            raise error
+        pause = max(error.retry_after or 0, self._backoff * random.uniform(0.5, 1))
+        self._backoff = min(self._backoff * 2, 2)
+        return min(pause, self._deadline - now)
+
+
+def described_as(plan: Callable[..., Any], method: F) -> F:
+    """Give `method` the plan's name, docstring and parameters, for `help()` and autospec."""
+    this = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
+    signature = inspect.Signature([this, *inspect.signature(plan).parameters.values()])
+    method.__name__ = method.__qualname__ = plan.__name__
+    method.__doc__ = plan.__doc__
+    vars(method)["__signature__"] = signature
+    return method
