@@ -1,0 +1,148 @@
+"""Where each provider is, which variable holds its key, and how its parameters differ."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Wire = Literal["chat", "responses", "anthropic"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Preset:
+    """The defaults describe an unknown server that speaks Chat Completions."""
+
+    base_url: str = ""
+    url_variable: str | None = None  # Overrides `base_url`.
+    bare_host_path: str = "/v1"  # Added to an overriding address that has no path.
+    key_variable: str | None = None
+    needs_key: bool = False
+    wire: Wire = "chat"
+    prices: str | None = None  # The provider's id in genai-prices.
+
+    max_tokens_name: str = "max_tokens"
+    asks_for_usage: bool = True  # Takes `stream_options`. The others send usage unasked, or never.
+    takes_schema: bool = False  # Takes a JSON schema for the answer.
+    takes_schema_with_tools: bool = False  # ...and can still call tools when it has one.
+    takes_tool_choice: bool = True
+    takes_reasoning_back: bool = True
+    short_call_ids: bool = False  # Refuses any id but 9 letters and digits.
+    user_may_follow_tool: bool = True
+
+
+def _hosted(name: str, base_url: str, prices: str | None, **quirks: object) -> Preset:
+    host_end = base_url.find("/", len("https://"))
+    fields = {
+        "base_url": base_url,
+        "url_variable": f"{name}_BASE_URL",
+        "bare_host_path": base_url[host_end:] if host_end > 0 else "",
+        "key_variable": f"{name}_API_KEY",
+        "needs_key": True,
+        "prices": prices,
+    }
+    return Preset(**fields | quirks)  # type: ignore[arg-type]
+
+
+def _local(name: str, port: int, **quirks: object) -> Preset:
+    return _hosted(name, f"http://127.0.0.1:{port}/v1", None, needs_key=False, **quirks)
+
+
+_OPENAI = {
+    "max_tokens_name": "max_completion_tokens",
+    "takes_schema": True,
+    "takes_schema_with_tools": True,
+}
+
+GENERIC = Preset(bare_host_path="")
+
+PRESETS: dict[str, Preset] = {
+    "openai": _hosted(
+        "OPENAI",
+        "https://api.openai.com/v1",
+        "openai",
+        wire="responses",
+        bare_host_path="",
+        **_OPENAI,
+    ),
+    "azure": _hosted(
+        "AZURE_OPENAI",
+        "",
+        "azure",
+        url_variable="AZURE_OPENAI_ENDPOINT",
+        bare_host_path="/openai/v1",
+        **_OPENAI,
+    ),
+    "anthropic": _hosted(
+        "ANTHROPIC",
+        "https://api.anthropic.com",
+        "anthropic",
+        wire="anthropic",
+        takes_schema=True,
+        takes_schema_with_tools=True,
+    ),
+    "gemini": _hosted(
+        "GEMINI",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "google",
+        takes_schema=True,
+    ),
+    "groq": _hosted(
+        "GROQ",
+        "https://api.groq.com/openai/v1",
+        "groq",
+        max_tokens_name="max_completion_tokens",
+        takes_reasoning_back=False,
+    ),
+    "together": _hosted("TOGETHER", "https://api.together.xyz/v1", "together", takes_schema=True),
+    "fireworks": _hosted(
+        "FIREWORKS", "https://api.fireworks.ai/inference/v1", "fireworks", takes_schema=True
+    ),
+    "deepseek": _hosted("DEEPSEEK", "https://api.deepseek.com", "deepseek"),
+    "mistral": _hosted(
+        "MISTRAL",
+        "https://api.mistral.ai/v1",
+        "mistral",
+        asks_for_usage=False,
+        takes_schema=True,
+        takes_reasoning_back=False,
+        short_call_ids=True,
+        user_may_follow_tool=False,
+    ),
+    "cohere": _hosted(
+        "COHERE", "https://api.cohere.ai/compatibility/v1", "cohere", takes_schema=True
+    ),
+    "perplexity": _hosted(
+        "PERPLEXITY",
+        "https://api.perplexity.ai",
+        "perplexity",
+        asks_for_usage=False,
+        takes_schema=True,
+    ),
+    "openrouter": _hosted("OPENROUTER", "https://openrouter.ai/api/v1", "openrouter"),
+    "cerebras": _hosted(
+        "CEREBRAS",
+        "https://api.cerebras.ai/v1",
+        "cerebras",
+        max_tokens_name="max_completion_tokens",
+        takes_reasoning_back=False,
+    ),
+    "ollama": _local("OLLAMA", 11434, takes_schema=True),
+    "lmstudio": _local("LMSTUDIO", 1234, takes_schema=True),
+    "vllm": _local("VLLM", 8000, takes_schema=True),
+    "llamacpp": _local("LLAMACPP", 8080, takes_schema=True),
+    "llamafile": _local("LLAMAFILE", 8080),
+    "jan": _local("JAN", 1337),
+    "gpt4all": _local("GPT4ALL", 4891, asks_for_usage=False),
+    "localai": _local("LOCALAI", 8080),
+    "textgen": _local("TEXTGEN", 5000),
+    "koboldcpp": _local("KOBOLDCPP", 5001),
+    "tabby": _local("TABBY", 8080),
+    "exo": _local("EXO", 52415),
+}
+
+# Other spellings, after case and punctuation are dropped.
+_ALIASES = {"google": "gemini", "azureopenai": "azure", "textgenerationwebui": "textgen"}
+
+
+def find_preset(provider: str) -> Preset | None:
+    """The preset of that name. `llama.cpp`, `llama_cpp` and `LlamaCpp` are all `llamacpp`."""
+    plain = "".join(filter(str.isalnum, provider.lower()))
+    return PRESETS.get(_ALIASES.get(plain, plain))

@@ -1,0 +1,80 @@
+"""What a call costs: from a price that the user gave, or from genai-prices' offline data."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from stepwell.core.errors import DefinitionError
+
+
+class Tariff(Protocol):
+    def cost(self, input_tokens: int, output_tokens: int, cached: int, written: int) -> float:
+        """In USD. `input_tokens` includes those read from a cache and those written to one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Price:
+    """USD for a million tokens. Cache reads and writes cost the same as input unless given."""
+
+    input: float
+    output: float
+    cached: float | None = None
+    cache_write: float | None = None
+
+    def __post_init__(self) -> None:
+        optional = (rate for rate in (self.cached, self.cache_write) if rate is not None)
+        for rate in (self.input, self.output, *optional):
+            if type(rate) not in (int, float) or not 0 <= rate < float("inf"):
+                raise DefinitionError(f"A price is USD for a million tokens, not {rate!r}.")
+
+    def cost(self, input_tokens: int, output_tokens: int, cached: int, written: int) -> float:
+        return (
+            (input_tokens - cached - written) * self.input
+            + cached * (self.input if self.cached is None else self.cached)
+            + written * (self.input if self.cache_write is None else self.cache_write)
+            + output_tokens * self.output
+        ) / 1e6
+
+
+def as_price(value: Any) -> Price:
+    if isinstance(value, Price):
+        return value
+    if isinstance(value, tuple | list) and len(value) == 2:
+        return Price(*value)
+    names = set(Price.__dataclass_fields__)
+    if isinstance(value, dict) and {"input", "output"} <= value.keys() <= names:
+        return Price(**value)
+    raise DefinitionError(
+        f"price={value!r} is not a price. Write Price(input=2.5, output=10), the pair (2.5, 10) "
+        "or a dict of `input`, `output`, `cached` and `cache_write`, in USD for a million tokens."
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class _ListedPrice:
+    """A model's entry in genai-prices, whose rates may vary with time and prompt size."""
+
+    provider: Any
+    model: Any
+
+    def cost(self, input_tokens: int, output_tokens: int, cached: int, written: int) -> float:
+        from genai_prices import Usage
+
+        usage = Usage(
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            cache_read_tokens=cached,
+            cache_write_tokens=written,
+        )
+        return float(self.model.calc_price(usage, self.provider).total_price)
+
+
+@functools.lru_cache(maxsize=1024)
+def listed_price(provider_id: str, model_id: str) -> Tariff | None:
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        found = get_snapshot().find_provider_model(model_id, None, provider_id, None)
+    except LookupError:
+        return None
+    return _ListedPrice(*found)
