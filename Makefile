@@ -1,0 +1,41 @@
+# Each target does its own set-up, in .tools/ and .venv/. It needs Python 3.11 or later.
+PYTHON ?= python3
+UV := .tools/uv/bin/uv
+BIN := .venv/bin
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: demo test lint test-real-model chaos bench programs redis dev-env
+
+demo: $(UV)  # --inexact, so that a developer's .venv keeps its tools.
+	@$(UV) sync --quiet --locked --inexact --no-dev --python "$(PYTHON)"
+	@$(BIN)/stepwell demo
+
+test: dev-env redis
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: dev-env
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-real-model: dev-env redis
+	$(BIN)/pytest -m real_model tests/real_model -s $(ARGS)
+
+chaos: dev-env redis
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: dev-env redis
+	$(BIN)/python -m bench $(ARGS)
+
+programs:  # All that the tests can use. Without one of them, its tests are skipped.
+	@$(PYTHON) scripts/install_programs.py
+
+redis:
+	@$(PYTHON) scripts/install_programs.py redis-server
+
+dev-env: $(UV)
+	@$(UV) sync --quiet --locked --all-extras --python "$(PYTHON)"
+
+$(UV):
+	@sh scripts/install_uv.sh "$(PYTHON)" .tools/uv

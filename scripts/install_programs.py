@@ -1,0 +1,97 @@
+"""Install the programs that the tests run: those named as arguments, or else all of them.
+
+conda-forge's builds go under .tools/, with links in .tools/bin. Debian's need root.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+TOOLS = Path(__file__).resolve().parent.parent / ".tools"
+BIN = TOOLS / "bin"
+
+
+@dataclass(frozen=True)
+class Package:
+    programs: tuple[str, ...]
+    conda: str | None = None
+    debian: str | None = None
+    brew: str | None = None
+
+    @property
+    def installed(self) -> bool:
+        path = os.pathsep.join([str(BIN), os.environ.get("PATH", os.defpath)])
+        return all(shutil.which(program, path=path) for program in self.programs)
+
+    @property
+    def advice(self) -> str:
+        ways = [
+            self.debian and f"sudo apt-get install {self.debian}",
+            self.brew and f"brew install {self.brew}",
+            self.conda and f"put micromamba on PATH, to get conda-forge's {self.conda}",
+        ]
+        return f"{self.programs[0]} is missing. Do one of these, then try again:" + "".join(
+            f"\n    {way}" for way in ways if way
+        )
+
+
+PACKAGES = [
+    Package(("redis-server",), conda="redis-server", debian="redis-server", brew="redis"),
+    Package(("bwrap",), debian="bubblewrap"),
+    Package(("chromium",), debian="chromium"),
+    Package(("prometheus", "promtool"), debian="prometheus", brew="prometheus"),
+    Package(("helm",), conda="kubernetes-helm", brew="helm"),
+    Package(("kubectl",), conda="kubernetes-client", brew="kubernetes-cli"),
+    Package(("kube-apiserver",), conda="kubernetes-server"),
+    Package(("etcd",), conda="etcd", brew="etcd"),
+    Package(("docker-compose",), conda="docker-compose", brew="docker-compose"),
+]
+
+
+def install_from_conda_forge(package: Package) -> None:
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if not (conda and package.conda):
+        return
+    print(f"Installing {package.conda} from conda-forge.", flush=True)
+    prefix = TOOLS / "conda" / package.conda
+    shutil.rmtree(prefix, ignore_errors=True)  # What an interrupted run left.
+    options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+    if subprocess.call([conda, "create", *options, "--prefix", prefix, package.conda]):
+        return
+    BIN.mkdir(exist_ok=True)
+    for program in package.programs:
+        (BIN / program).unlink(missing_ok=True)
+        (BIN / program).symlink_to(os.path.relpath(prefix / "bin" / program, BIN))
+
+
+def install_from_debian(packages: list[Package]) -> None:
+    names = [package.debian for package in packages if package.debian]
+    if not (names and shutil.which("apt-get") and os.geteuid() == 0):
+        return
+    print(f"Installing {', '.join(names)} with apt-get.", flush=True)
+    apt = ["apt-get", "-qq", "--yes", "-o", "DPkg::Lock::Timeout=300"]
+    env = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    for command in (["update"], ["install", "--no-install-recommends", *names]):
+        subprocess.call([*apt, *command], env=env, stdout=subprocess.DEVNULL)
+
+
+def main(names: list[str]) -> str | None:
+    known = {program: package for package in PACKAGES for program in package.programs}
+    if unknown := set(names) - set(known):
+        return f"Unknown: {', '.join(sorted(unknown))}. Choose from: {', '.join(known)}."
+    wanted = [known[name] for name in names] or PACKAGES
+
+    def missing() -> list[Package]:
+        return [package for package in wanted if not package.installed]
+
+    for package in missing():
+        install_from_conda_forge(package)
+    install_from_debian(missing())
+    return "\n".join(package.advice for package in missing()) or None
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
