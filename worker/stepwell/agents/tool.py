@@ -1,11 +1,14 @@
 """What the engine needs of a tool, whatever kind it is."""
 
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 from stepwell.agents.context import ToolContext
+from stepwell.agents.mistakes import NAME, check_positive, refuse_unknown_options
+from stepwell.core.errors import DefinitionError
 from stepwell.core.messages import ToolSpec
 from stepwell.core.results import ToolResult
 
@@ -14,6 +17,15 @@ Approval = bool | Callable[[ToolContext[Any], dict[str, Any]], Any]
 
 class InvalidArguments(ValueError):
     """Says, in words for the model, how a call's arguments do not fit the tool."""
+
+    @classmethod
+    def listing(cls, problems: Sequence[str], known: Iterable[str]) -> Self:
+        lines = [f"- {problem[:300]}" for problem in problems[:10]]
+        if len(problems) > 10:
+            lines.append(f"- and {len(problems) - 10} more")
+        takes = ", ".join(known) or "no arguments"
+        advice = f"The tool takes: {takes}. Correct the call and try again."
+        return cls("\n".join(["Invalid arguments:", *lines, advice]))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,6 +36,38 @@ class ToolOptions:
     isolated: bool = False
     sequential: bool = False
     queue: str | None = None  # None: the agent's queue, or else "tools".
+
+
+OPTION_NAMES = tuple(option.name for option in fields(ToolOptions))
+
+
+def tool_options(owner: str, /, **options: Any) -> ToolOptions:
+    """`options`, checked. `owner` says in an error whose they are."""
+    refuse_unknown_options(owner, options, OPTION_NAMES)
+    given = ToolOptions(**options)
+    check_positive(owner, "timeout", given.timeout, "seconds")
+    for name, valid, expected in (
+        ("retries", type(given.retries) is int and given.retries >= 0, "a whole number, 0 or more"),
+        ("approval", _is_approval(given.approval), "True, False or a function of (ctx, args)"),
+        ("isolated", isinstance(given.isolated, bool), "True or False"),
+        ("sequential", isinstance(given.sequential, bool), "True or False"),
+        ("queue", _is_queue(given.queue), "a name of 1 to 64 letters, digits, _ and -"),
+    ):
+        if not valid:
+            raise DefinitionError(f"{owner}: `{name}` must be {expected}, not {options[name]!r}.")
+    return given
+
+
+def _is_approval(value: Any) -> bool:
+    try:
+        inspect.signature(value).bind("ctx", "args")
+    except TypeError:
+        return isinstance(value, bool)
+    return True
+
+
+def _is_queue(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and bool(NAME.fullmatch(value)))
 
 
 class Tool(ABC):
@@ -37,6 +81,14 @@ class Tool(ABC):
     @abstractmethod
     def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """A call's JSON arguments as the values that the tool takes. Raises InvalidArguments."""
+
+    def shown(self, arguments: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
+        """For approvers: the arguments that the model passed, validated, as JSON."""
+        return arguments
+
+    def result_schema(self) -> dict[str, Any] | None:
+        """The JSON Schema of what the tool returns, if known, for code that calls it."""
+        return None
 
 
 class DirectTool(Tool):

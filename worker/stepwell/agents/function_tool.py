@@ -1,0 +1,173 @@
+"""`@tool`: a Python function as a tool."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from types import MethodType
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypedDict, TypeVar, Unpack, overload
+
+from stepwell.agents.context import ToolContext
+from stepwell.agents.mistakes import check_name, refuse_unknown_options
+from stepwell.agents.signature import Signature, source_of
+from stepwell.agents.tool import OPTION_NAMES, Approval, DirectTool, Tool, Toolset, tool_options
+from stepwell.core.errors import DefinitionError
+from stepwell.core.messages import ToolSpec
+
+P = ParamSpec("P")
+Q = ParamSpec("Q")
+R = TypeVar("R")
+
+
+class Options(TypedDict, total=False):
+    name: str
+    description: str
+    timeout: float
+    retries: int
+    approval: Approval
+    isolated: bool
+    sequential: bool
+    queue: str | None
+
+
+class FunctionTool(DirectTool, Generic[P, R]):
+    """A function with a schema and options. Calling it calls the function."""
+
+    def __init__(self, function: Callable[P, R], /, **options: Any) -> None:
+        if not callable(function) or isinstance(function, type):
+            raise DefinitionError(
+                f"@tool goes on a function, not {function!r}. "
+                "Give options by keyword, as in @tool(name=..., timeout=...)."
+            )
+        if isinstance(function, FunctionTool):  # The same tool with some options changed.
+            options = function._given | options
+            function = function.function
+        self.function: Callable[P, R] = function
+        self._given = dict(options)
+        name = options.pop("name") if "name" in options else _name_of(function)
+        owner = f"Tool {name!r}"
+        refuse_unknown_options(owner, options, [*OPTION_NAMES, "name", "description"])
+        check_name("tool", name)
+        description = options.pop("description", None)
+        if not isinstance(description, str | None):
+            raise DefinitionError(f"{owner}: `description` must be text, not {description!r}.")
+        self.options = tool_options(owner, **options)
+        if self.options.isolated and "<" in source_of(function).__qualname__:
+            raise DefinitionError(
+                f"{owner} is isolated, so another process must import it. "
+                "Define it at the top level of a module."
+            )
+        self._needs_instance = _is_unbound_method(function)
+        self._signature = Signature(owner, function, method=self._needs_instance)
+        self.spec = ToolSpec(
+            name, description or self._signature.description, self._signature.schema
+        )
+        functools.update_wrapper(self, function, updated=())
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<tool {self.name}>"
+
+    @overload
+    def __get__(self, instance: None, owner: type) -> Self: ...
+    @overload
+    def __get__(
+        self: "FunctionTool[Concatenate[Any, Q], R]", instance: object, owner: type
+    ) -> "FunctionTool[Q, R]": ...
+    def __get__(self, instance: object, owner: type) -> Any:
+        """On a method, `instance.method` is the tool."""
+        if instance is None or not self._needs_instance:
+            return self
+        bound = object.__new__(type(self))
+        method = MethodType(self.function, instance)
+        vars(bound).update(vars(self), function=method, __wrapped__=method, _needs_instance=False)
+        return bound
+
+    def __reduce__(self) -> Any:
+        """How an isolated tool reaches its process, given that `@tool` takes a function's name."""
+        name = getattr(self, "__qualname__", "")
+        named = getattr(sys.modules.get(self.__module__), name, None)
+        if named is self:
+            return name
+        decorated = isinstance(named, FunctionTool) and named.function is self.function
+        rebuild = functools.partial(FunctionTool, name=self.name)
+        return rebuild, (named if decorated else self.function,)
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self  # As for a function.
+
+    def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return self._signature.parse(arguments)
+
+    def shown(self, arguments: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
+        return self._signature.shown(arguments, values)
+
+    def result_schema(self) -> dict[str, Any] | None:
+        return self._signature.returns()
+
+    def bind(self, ctx: ToolContext[Any], values: dict[str, Any]) -> Callable[[], Any]:
+        return self._signature.bind(self.function, ctx, values)
+
+
+@overload
+def tool(function: Callable[P, R], /, **options: Unpack[Options]) -> FunctionTool[P, R]: ...
+@overload
+def tool(**options: Unpack[Options]) -> Callable[[Callable[P, R]], FunctionTool[P, R]]: ...
+def tool(function: Any = None, /, **options: Any) -> Any:
+    """Make a sync or async function a tool. Its signature and docstring give the schema.
+
+    Args:
+        name: What the model calls it. The default is the function's name.
+        description: What the model is told of it. The default is the docstring.
+        timeout: Seconds after which the job moves on. The default is 30.
+        retries: More starts after an exception, a timeout or a dead worker. The default is 0.
+        approval: True, or `(ctx, args) -> bool`, to wait for a person first.
+        isolated: Run it in a process of its own, which can be killed.
+        sequential: Run all calls of its iteration one after another.
+        queue: The queue for its calls.
+    """
+    if function is None:
+        return lambda function: FunctionTool(function, **options)
+    return FunctionTool(function, **options)
+
+
+def as_tool(value: object) -> Tool | Toolset:
+    """An entry of `tools=`, as a tool. Plain callables get the default options."""
+    if isinstance(value, Tool | Toolset):
+        made = value
+    elif callable(value) and not isinstance(value, type):
+        made = FunctionTool(value)
+    else:
+        raise DefinitionError(f"{value!r:.80} in `tools=` is not a tool. {_advice(value)}")
+    if isinstance(made, FunctionTool) and made._needs_instance:
+        raise DefinitionError(
+            f"Tool {made.name!r} is a method. Pass it from an instance, not from its class."
+        )
+    return made
+
+
+def _advice(value: object) -> str:
+    if isinstance(value, type):
+        return "Pass a function, or a method of an instance."
+    if hasattr(value, "as_tool"):
+        return "To make an agent a sub-agent, pass agent.as_tool()."
+    if isinstance(value, list | tuple | set):
+        return "Unpack it, as in tools=[*these, another]."
+    return "Pass the function itself, without calling it, or MCP(...) or code_tool(...)."
+
+
+def _name_of(function: Any) -> str:
+    while isinstance(function, functools.partial) and not hasattr(function, "__name__"):
+        function = function.func
+    name: str = getattr(function, "__name__", type(function).__name__)
+    if name == "<lambda>":
+        raise DefinitionError("A lambda has no name or types. Write the tool with `def`.")
+    return name
+
+
+def _is_unbound_method(function: Any) -> bool:
+    return inspect.isfunction(function) and [*inspect.signature(function).parameters][:1] == [
+        "self"
+    ]

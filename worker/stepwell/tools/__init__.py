@@ -1,0 +1,1 @@
+"""Running one tool call: timeouts, isolation, MCP and sandboxed code."""

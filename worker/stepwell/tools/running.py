@@ -1,0 +1,20 @@
+"""One attempt at one call of a tool."""
+
+from typing import Any
+
+from stepwell.agents.context import ToolContext
+from stepwell.agents.tool import DirectTool
+from stepwell.core.results import ToolResult
+from stepwell.tools.isolated import run_isolated
+from stepwell.tools.user_code import UserCode
+
+
+async def run_tool(
+    code: UserCode, tool: DirectTool, ctx: ToolContext[Any], values: dict[str, Any]
+) -> ToolResult:
+    """Raises TimedOut at the tool's timeout, and otherwise whatever the tool raises."""
+    if tool.options.isolated:
+        return await run_isolated(tool, ctx, values)
+    call = tool.bind(ctx, values)
+    value = await code.run(call, timeout=tool.options.timeout, cancelled=ctx._cancelled)
+    return value if isinstance(value, ToolResult) else ToolResult(value)
