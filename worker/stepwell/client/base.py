@@ -65,7 +65,9 @@ class BaseClient:
             raise InvalidSettings(f"The API's address (STEPWELL_URL) is wrong: {error}") from None
         # Each wait and each stream holds a connection, so a cap would make callers queue.
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
-        return {"base_url": url, "headers": self._auth, "limits": limits}
+        # HTTP_PROXY is never meant for this machine's own API.
+        is_local = url.scheme == "http" and url.host in ("127.0.0.1", "::1", "localhost")
+        return {"base_url": url, "headers": self._auth, "limits": limits, "trust_env": not is_local}
 
     def _arguments(self, request: Request) -> dict[str, Any]:
         import httpx2

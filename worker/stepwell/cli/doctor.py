@@ -1,0 +1,95 @@
+"""`stepwell doctor`: check what a job needs, and say what to fix."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+
+import typer
+
+from stepwell.cli.connection import AsJson
+from stepwell.cli.local_redis import is_configured, running_redis
+from stepwell.cli.services import DEV_FOLDER, load
+from stepwell.cli.terminal import Screen
+from stepwell.core.errors import StepwellError
+from stepwell.settings import Settings
+
+if TYPE_CHECKING:
+    from stepwell.agents.app import App
+    from stepwell.agents.model import Model
+
+_STYLES = {"ok": "green", "warning": "yellow", "error": "red"}
+_DEFAULT_QUEUES = ("model", "tools")
+
+
+class Check(NamedTuple):
+    subject: str
+    level: Literal["ok", "warning", "error"]
+    text: str
+
+
+def doctor(
+    app_path: Annotated[
+        str | None,
+        typer.Argument(metavar="APP", help="Also check this app's own queues and its models."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check Redis, the workers of each queue and each model, and say what to fix."""
+    app, settings = load(app_path) if app_path else (None, Settings.load())
+    if not is_configured(settings) and (dev_redis := running_redis(DEV_FOLDER)):
+        settings = Settings.load(redis_url=dev_redis)
+    screen = Screen()
+
+    async def report() -> bool:
+        healthy = True
+        for checks in (_check_fleet(app, app_path, settings), _check_models(app, settings)):
+            async for check in checks:
+                healthy &= check.level != "error"
+                if as_json:
+                    print(json.dumps(check._asdict()), flush=True)
+                else:
+                    level = (f"{check.level:<9}", _STYLES[check.level])
+                    screen.line(level, (f"{check.subject}: ", "bold"), check.text)
+        return healthy
+
+    raise typer.Exit(0 if asyncio.run(report()) else 1)
+
+
+async def _check_fleet(
+    app: "App | None", app_path: str | None, settings: Settings
+) -> AsyncIterator[Check]:
+    from stepwell.store import Store
+
+    store = Store(settings)
+    try:
+        for finding in await store.fleet.check_redis():
+            yield Check("redis", finding.level, finding.text)
+        consumers = (await store.fleet.snapshot()).consumers
+    except StepwellError as error:
+        yield Check("workers", "error", f"Not checked. {error}")
+        return
+    finally:
+        await store.close()
+    for queue in sorted(app.queues if app else consumers or _DEFAULT_QUEUES):
+        if count := consumers.get(queue):
+            yield Check(f"queue {queue}", "ok", f"{count} worker{'' if count == 1 else 's'}.")
+        else:
+            fix = f"stepwell worker {app_path or 'APP'} --queues {queue}"
+            yield Check(f"queue {queue}", "error", f"No worker takes its steps. Run `{fix}`.")
+
+
+async def _check_models(app: "App | None", settings: Settings) -> AsyncIterator[Check]:
+    models: dict[int | str, Model] = {}
+    for name, agent in app.agents.items() if app else ():
+        try:
+            for model in agent.resolved_model(default=settings.model).chain():
+                models.setdefault(model.endpoint, model)
+        except StepwellError as error:
+            yield Check(f"agent {name}", "error", str(error))
+    for check in asyncio.as_completed([_check_model(model) for model in models.values()]):
+        yield await check
+
+
+async def _check_model(model: "Model") -> Check:
+    raise NotImplementedError

@@ -1,0 +1,154 @@
+"""`stepwell jobs`: look at jobs, and steer them."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from stepwell.cli.connection import AsJson, Url, connect, stay_connected, text_or_stdin
+from stepwell.cli.progress import Progress
+from stepwell.cli.report import EXIT_CODES, show_job, show_outcome, show_table, status_of
+from stepwell.cli.terminal import Screen, print_json
+from stepwell.client import Client
+from stepwell.core.errors import InvalidRequest
+from stepwell.core.records import Job, Status
+
+cli = typer.Typer(help="List, inspect, follow and steer jobs.", no_args_is_help=True)
+
+JobId = Annotated[str, typer.Argument(metavar="JOB", help="The job's id.")]
+CallId = Annotated[
+    str | None, typer.Argument(metavar="CALL", help="The call's id, if more than one waits.")
+]
+Reason = Annotated[str | None, typer.Option(help="Why. The model is told the reason of a denial.")]
+By = Annotated[str | None, typer.Option(help="Who decided, for the record.")]
+
+
+@cli.command("list")
+def list_jobs(
+    status: Annotated[Status | None, typer.Option(help="Only jobs with this status.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
+    conversation: Annotated[str | None, typer.Option(help="Only this conversation's.")] = None,
+    user: Annotated[str | None, typer.Option(help="Only this user's.")] = None,
+    parent: Annotated[str | None, typer.Option(help="Only this job's children.")] = None,
+    limit: Annotated[int, typer.Option(help="Jobs on a page.", min=1)] = 20,
+    cursor: Annotated[str | None, typer.Option(help="Where the last page ended.")] = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """List jobs, newest first."""
+    page = connect(url).list(
+        status=status,
+        agent=agent,
+        conversation_id=conversation,
+        user=user,
+        parent_id=parent,
+        limit=limit,
+        cursor=cursor,
+    )
+    if as_json:
+        return print_json(page)
+    show_table(Screen(), page.data)
+    if page.next_cursor:
+        Screen(stderr=True).line((f"For older jobs, add --cursor {page.next_cursor}", "dim"))
+    return None
+
+
+@cli.command()
+def show(job_id: JobId, url: Url = None, as_json: AsJson = False) -> None:
+    """Show a job's status, answer, usage and waiting calls."""
+    job = connect(url).get(job_id)
+    if as_json:
+        print_json(job)
+    else:
+        show_job(Screen(), job)
+
+
+@cli.command()
+def watch(
+    job_id: JobId,
+    after: Annotated[int, typer.Option(help="Skip the events up to this number.", min=0)] = 0,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Follow a job's events to its end. Ctrl-C leaves it running."""
+    client, screen = connect(url), Screen()
+    client.get(job_id)
+    stay_connected(client)
+    show_event = print_json if as_json else Progress(screen).show
+    for event in client.events(job_id, after=after):
+        show_event(event)
+    job = client.get(job_id)
+    if not as_json:
+        show_outcome(screen, job)
+    raise typer.Exit(EXIT_CODES[job.status])
+
+
+@cli.command()
+def cancel(job_id: JobId, url: Url = None, as_json: AsJson = False) -> None:
+    """Stop a job."""
+    _confirm("", connect(url).cancel(job_id), as_json)
+
+
+@cli.command()
+def approve(
+    job_id: JobId,
+    call_id: CallId = None,
+    reason: Reason = None,
+    by: By = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Let a waiting call run."""
+    client = connect(url)
+    job = client.approve(*_waiting_call(client, job_id, call_id), reason=reason, by=by)
+    _confirm("Approved. ", job, as_json)
+
+
+@cli.command()
+def deny(
+    job_id: JobId,
+    call_id: CallId = None,
+    reason: Reason = None,
+    by: By = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Refuse a waiting call."""
+    client = connect(url)
+    job = client.deny(*_waiting_call(client, job_id, call_id), reason=reason, by=by)
+    _confirm("Denied. ", job, as_json)
+
+
+@cli.command()
+def send(
+    job_id: JobId,
+    message: Annotated[str, typer.Argument(help="What to say; - reads it from standard input.")],
+    deliver: Annotated[
+        Literal["steer", "follow_up"],
+        typer.Option(help="Before the next model call, or when the job would finish."),
+    ] = "steer",
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send a message to an unfinished job."""
+    _confirm("Sent. ", connect(url).send(job_id, text_or_stdin(message), deliver=deliver), as_json)
+
+
+def _waiting_call(client: Client, job_id: str, call_id: str | None) -> tuple[str, str]:
+    """The ids of a call and of its own job, which may be a child of the one named."""
+    job = client.get(job_id)
+    matches = [call for call in job.pending_approvals if call_id in (None, call.call_id)]
+    if len(matches) == 1:
+        return matches[0].job_id, matches[0].call_id
+    if call_id is not None:
+        return job_id, call_id  # The API knows whether it was decided, or never existed.
+    if not matches:
+        raise InvalidRequest(f"No call of job {job_id} waits for approval. It is {job.status}.")
+    names = ", ".join(f"{call.call_id} ({call.tool})" for call in matches)
+    raise InvalidRequest(f"{len(matches)} calls wait for approval. Name one: {names}.")
+
+
+def _confirm(deed: str, job: Job, as_json: bool) -> None:
+    if as_json:
+        print_json(job)
+    else:
+        Screen().line(f"{deed}Job {job.id}: ", status_of(job))

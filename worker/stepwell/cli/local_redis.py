@@ -1,0 +1,93 @@
+"""Redis for `dev` and `demo`: the user's own, or else a real one of ours, or else a fake."""
+
+import shutil
+import socket
+from functools import partial
+from pathlib import Path
+from typing import TextIO
+
+from stepwell.cli.stack import LOOPBACK, free_ports
+from stepwell.cli.supervisor import ServiceFailed, Supervisor
+from stepwell.settings import Settings
+
+_ADDRESS_FILE = "redis-url"  # Locked for as long as the Redis that it names runs.
+
+
+def is_configured(settings: Settings) -> bool:
+    return "redis_url" in settings.model_fields_set
+
+
+def provide_redis(supervisor: Supervisor, settings: Settings, folder: Path) -> str:
+    """See that the supervisor's later children have a Redis, and say which it is."""
+    if is_configured(settings):
+        return "Using the Redis of STEPWELL_REDIS_URL."
+    address_file = supervisor.cleanup.enter_context(_occupy(folder))
+    (port,) = free_ports(1)
+    url = supervisor.env["STEPWELL_REDIS_URL"] = f"redis://{LOOPBACK}:{port}/0"
+    log = folder / "redis.log"
+    if server := shutil.which("redis-server") or shutil.which("valkey-server"):
+        child = supervisor.start(
+            "Redis",
+            *(server, "--bind", LOOPBACK, "--port", str(port), "--dir", str(folder.resolve())),
+            *("--appendonly", "yes", "--save", "", "--maxmemory-policy", "noeviction"),
+            log=log,
+            stops_last=True,
+        )
+        notice = f"Started {Path(server).name} at {url}."
+    else:
+        child = supervisor.start_module(
+            "fakeredis", "stepwell.cli.fake_redis", str(port), log=log, stops_last=True
+        )
+        notice = (
+            "Neither redis-server nor valkey-server is on PATH, so fakeredis stands in. "
+            "Nothing will persist."
+        )
+    supervisor.wait_until(child, partial(_pongs, port))
+    print(url, file=address_file, flush=True)
+    return notice
+
+
+def running_redis(folder: Path) -> str | None:
+    """The address of the Redis that another command runs in `folder` at this moment."""
+    try:
+        with (folder / _ADDRESS_FILE).open() as file:
+            return None if _lock(file) else file.read().strip() or None
+    except OSError:
+        return None
+
+
+def _occupy(folder: Path) -> TextIO:
+    """Two servers on one append-only file would corrupt it."""
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")
+        file = (folder / _ADDRESS_FILE).open("a")
+    except OSError as error:
+        raise ServiceFailed(
+            f"Cannot keep data in {folder}: {error.strerror}. "
+            "Run this in a folder that you can write to, or set STEPWELL_REDIS_URL."
+        ) from None
+    if not _lock(file):
+        file.close()
+        raise ServiceFailed(f"Another `stepwell dev` is using {folder}. Stop it first.")
+    file.truncate(0)
+    return file
+
+
+def _lock(file: TextIO) -> bool:
+    import fcntl  # Windows lacks it, and the client commands do not need it.
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _pongs(port: int) -> bool:
+    try:
+        with socket.create_connection((LOOPBACK, port), timeout=2) as connection:
+            connection.sendall(b"*1\r\n$4\r\nPING\r\n")
+            return b"PONG" in connection.recv(64)
+    except OSError:
+        return False

@@ -1,0 +1,82 @@
+"""A job in words, and as an exit code."""
+
+from rich.cells import cell_len
+
+from stepwell.cli.terminal import Screen, as_text, one_line
+from stepwell.core.records import Job, Usage
+
+EXIT_CODES = {"succeeded": 0, "failed": 3, "incomplete": 4, "cancelled": 5}
+_STYLES = {"succeeded": "green", "failed": "red", "incomplete": "yellow", "waiting": "yellow"}
+
+
+def status_of(job: Job) -> tuple[str, str]:
+    """The status with its cause, and a style for it."""
+    text: str = job.status
+    if job.error:
+        text += f": {job.error.message} ({job.error.code})"
+    elif job.status == "incomplete":
+        text += f": it reached {job.stop_reason}"
+    elif job.status == "running" and job.phase:
+        text += f": {job.phase.replace('_', ' ')}"
+    return text, _STYLES.get(job.status, "")
+
+
+def describe_usage(usage: Usage) -> str:
+    parts = [f"{usage.model_calls} model call{'' if usage.model_calls == 1 else 's'}"]
+    if usage.input_tokens is not None and usage.output_tokens is not None:
+        parts.append(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
+    if usage.cost_usd is not None:
+        parts.append(f"${usage.cost_usd:.4f}")
+    return ", ".join(parts)
+
+
+def show_field(screen: Screen, label: str, text: str, style: str = "") -> None:
+    for line in text.replace("\r\n", "\n").split("\n"):
+        screen.line((f"{label:<14}", "dim"), (line, style))
+        label = ""
+
+
+def show_outcome(screen: Screen, job: Job) -> None:
+    show_field(screen, "status", *status_of(job))
+    if job.output is not None:
+        show_field(screen, "answer", as_text(job.output))
+    show_field(screen, "usage", describe_usage(job.usage))
+
+
+def show_job(screen: Screen, job: Job) -> None:
+    fields = {
+        "job": job.id,
+        "agent": job.agent,
+        "conversation": job.conversation_id,
+        "parent": job.parent_id,
+        "user": job.user,
+        "metadata": job.metadata,
+        "created": _created(job),
+    }
+    for label, value in fields.items():
+        if value:
+            show_field(screen, label, one_line(value))
+    show_outcome(screen, job)
+    for file in job.files:
+        show_field(screen, "file", one_line(f"{file.id} {file.name} ({file.size:,} bytes)"))
+    for call in job.pending_approvals:
+        text = f"{call.call_id} {call.tool} {one_line(call.arguments)}"
+        show_field(screen, "to approve", text, "yellow")
+
+
+def show_table(screen: Screen, jobs: list[Job]) -> None:
+    """Never wraps or cuts a cell, so that an id can be copied from any terminal."""
+    rows = [("JOB", "AGENT", "STATUS", "CREATED", "ANSWER")]
+    for job in jobs:
+        answer = "" if job.output is None else one_line(job.output, 40)
+        rows.append((job.id, one_line(job.agent), job.status, _created(job), answer))
+    widths = [max(map(cell_len, column)) + 2 for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (
+            text + " " * (size - cell_len(text)) for text, size in zip(row, widths, strict=True)
+        )
+        screen.line(("".join(cells).rstrip(), "bold" if row is rows[0] else ""))
+
+
+def _created(job: Job) -> str:
+    return f"{job.created_at.astimezone():%Y-%m-%d %H:%M:%S}"

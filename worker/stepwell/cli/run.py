@@ -1,0 +1,129 @@
+"""`stepwell run`: submit a job and follow it to its end."""
+
+import contextlib
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from stepwell.cli.connection import AsJson, Url, connect, stay_connected, text_or_stdin
+from stepwell.cli.progress import Progress
+from stepwell.cli.report import EXIT_CODES, describe_usage, status_of
+from stepwell.cli.terminal import Screen, as_text, print_json, visible
+from stepwell.client import ApiError, Client
+from stepwell.core.events import ApprovalRequested
+from stepwell.core.records import Job
+
+
+def run(
+    agent: Annotated[str, typer.Argument(help="The agent's name.")],
+    input: Annotated[
+        str | None, typer.Argument(help="What to ask; - reads it from standard input.")
+    ] = None,
+    conversation: Annotated[str | None, typer.Option(help="A conversation to add to.")] = None,
+    user: Annotated[str | None, typer.Option(help="Whom the job is for: ctx.user.")] = None,
+    metadata: Annotated[str | None, typer.Option(help="A JSON object: ctx.metadata.")] = None,
+    file: Annotated[
+        list[Path] | None,
+        typer.Option(help="A file to attach. May be repeated.", exists=True, dir_okay=False),
+    ] = None,
+    max_iterations: Annotated[int | None, typer.Option(help="Lower the agent's limit.")] = None,
+    timeout: Annotated[float | None, typer.Option(help="Lower its limit, in seconds.")] = None,
+    detach: Annotated[bool, typer.Option("--detach", help="Print the id; do not wait.")] = False,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a job and print its answer. Ctrl-C cancels it."""
+    if input is None and conversation is None:
+        raise typer.BadParameter("say what to ask, or give a --conversation to carry on.")
+    client = connect(url)
+    job = client.submit(
+        agent,
+        input and text_or_stdin(input),
+        conversation_id=conversation,
+        user=user,
+        metadata=_json_object(metadata),
+        files=[client.upload(path) for path in file] if file else None,
+        max_iterations=max_iterations,
+        timeout=timeout,
+    )
+    if detach:
+        return print_json(job) if as_json else print(job.id)
+
+    notes = Screen(stderr=True)
+    progress = Progress(notes, with_text=notes.is_terminal and not as_json)
+    try:
+        job = _follow(client, job, notes, progress, quiet=as_json)
+    except KeyboardInterrupt:
+        progress.end_line()
+        _cancel(connect(url), job, notes)
+        raise
+    if as_json:
+        print_json(job)
+    else:
+        on_screen = progress.last_text.strip() if sys.stdout.isatty() else ""
+        if job.output is not None and (answer := as_text(job.output)).strip() != on_screen:
+            print(visible(answer), flush=True)
+        notes.line(status_of(job), (f"  {describe_usage(job.usage)}", "dim"))
+    raise typer.Exit(EXIT_CODES[job.status])
+
+
+def _follow(client: Client, job: Job, notes: Screen, progress: Progress, *, quiet: bool) -> Job:
+    stay_connected(client)
+    can_ask = not quiet and notes.is_terminal and sys.stdin is not None and sys.stdin.isatty()
+    if not quiet:
+        notes.line((f"job {job.id}, conversation {job.conversation_id}", "dim"))
+    for event in client.events(job.id):
+        if not quiet or isinstance(event, ApprovalRequested):
+            progress.show(event)
+        if isinstance(event, ApprovalRequested) and not (can_ask and _ask(client, event, notes)):
+            ids = f"{event.child_job_id or job.id} {event.call_id}"
+            notes.line(f"  Waiting for `stepwell jobs approve {ids}`, or `deny`.")
+    return client.get(job.id)
+
+
+def _ask(client: Client, request: ApprovalRequested, notes: Screen) -> bool:
+    """Let the person decide. False if their input is closed, which decides nothing."""
+    job_id = request.child_job_id or request.job_id
+    answer: str | None = ""
+    while answer not in ("y", "yes", "n", "no"):
+        if (answer := _read(notes, "  Approve? [y/n] ")) is None:
+            return False
+        answer = answer.lower()
+    try:
+        if answer.startswith("y"):
+            client.approve(job_id, request.call_id)
+        else:
+            reason = _read(notes, "  Reason, for the model (optional): ")
+            client.deny(job_id, request.call_id, reason=reason or None)
+    except ApiError as error:
+        if error.status != 409:  # Else it expired meanwhile, or someone else decided.
+            raise
+        notes.line("  ", (error.message, "yellow"))
+    return True
+
+
+def _read(notes: Screen, prompt: str) -> str | None:
+    notes.paragraph(prompt, "bold", end="")
+    if line := sys.stdin.readline():
+        return line.strip()
+    notes.line()
+    return None
+
+
+def _cancel(client: Client, job: Job, notes: Screen) -> None:
+    try:
+        notes.line(f"Job {job.id} is {client.cancel(job.id).status}.")
+    except ApiError as error:
+        notes.line((f"Job {job.id} was not cancelled. {error}", "red"))
+
+
+def _json_object(text: str | None) -> dict[str, Any] | None:
+    if text is None:
+        return None
+    with contextlib.suppress(ValueError):
+        if isinstance(value := json.loads(text), dict):
+            return value
+    raise typer.BadParameter("""--metadata takes a JSON object, such as '{"ticket": 7}'.""")

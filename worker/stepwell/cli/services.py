@@ -1,0 +1,98 @@
+"""`stepwell api`, `worker` and `dev`: the commands that serve an app until they are stopped."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stepwell.cli.local_redis import provide_redis
+from stepwell.cli.stack import LOOPBACK, require_free_port, start_services
+from stepwell.cli.supervisor import Supervisor
+from stepwell.cli.terminal import Screen
+from stepwell.settings import Settings, export_env_file
+
+if TYPE_CHECKING:
+    from stepwell.agents.app import App
+
+DEV_FOLDER = Path(".stepwell")
+
+AppPath = Annotated[
+    str, typer.Argument(metavar="APP", help="module:attribute, importable from this folder.")
+]
+Host = Annotated[str, typer.Option(help="Any but loopback needs STEPWELL_API_KEYS.")]
+Port = Annotated[int, typer.Option(help="The API's port.", min=1, max=65535)]
+MetricsPort = Annotated[
+    int | None, typer.Option(help="Serve /metrics on this port.", min=1, max=65535)
+]
+Concurrency = Annotated[int, typer.Option(help="Steps that a worker runs at once.", min=1)]
+
+
+def load(app_path: str) -> tuple["App", Settings]:
+    from stepwell.agents.loading import load_app
+
+    export_env_file()
+    settings = Settings.load()
+    return load_app(app_path), settings
+
+
+def api(
+    app_path: AppPath,
+    host: Host = LOOPBACK,
+    port: Port = 8000,
+    metrics_host: Annotated[str | None, typer.Option(help="Default: --host.")] = None,
+    metrics_port: MetricsPort = None,
+) -> None:
+    """Serve the REST API."""
+    app, settings = load(app_path)
+    from stepwell_api.server import serve
+
+    metrics_host = metrics_host or host
+    serve(app, settings, host=host, port=port, metrics_host=metrics_host, metrics_port=metrics_port)
+
+
+def worker(
+    app_path: AppPath,
+    queues: Annotated[
+        str | None, typer.Option(help="Such as model,tools. Default: all of the app's.")
+    ] = None,
+    concurrency: Concurrency = 64,
+    metrics_host: Annotated[str, typer.Option(help="Where to serve them.")] = LOOPBACK,
+    metrics_port: MetricsPort = None,
+) -> None:
+    """Run a Celery worker. Its metrics port also serves /healthz."""
+    names = None if queues is None else [name for name in map(str.strip, queues.split(",")) if name]
+    if names == []:
+        raise typer.BadParameter("--queues names no queue. Leave it out for all of the app's.")
+    app, settings = load(app_path)
+    from stepwell.runtime.worker import run_worker
+
+    raise typer.Exit(
+        run_worker(
+            app,
+            settings,
+            queues=names,
+            concurrency=concurrency,
+            metrics_host=metrics_host,
+            metrics_port=metrics_port,
+        )
+    )
+
+
+def dev(
+    app_path: AppPath, host: Host = LOOPBACK, port: Port = 8000, concurrency: Concurrency = 64
+) -> None:
+    """Run Redis, the API and a worker for each queue. Data stays in .stepwell/."""
+
+    env = dict(os.environ)  # As it is before the app's import, which each child repeats.
+    app, settings = load(app_path)
+    screen = Screen(stderr=True)
+    require_free_port(host, port)
+    with Supervisor(env, grace=settings.shutdown_grace + 5, screen=screen) as supervisor:
+        screen.line(provide_redis(supervisor, settings, DEV_FOLDER))
+        queues = sorted(app.queues)
+        url = start_services(supervisor, app_path, queues, host, port, concurrency)
+        screen.line((f"Ready at {url}", "bold green"), f", with the API's reference at {url}/docs")
+        where = "" if url == settings.url else f" --url {url}"
+        screen.line(f'Try: stepwell run {next(iter(app.agents))} "Hello"{where}')
+        supervisor.wait()

@@ -1,0 +1,48 @@
+"""All output passes through here, so that no text can act as an escape code or as markup."""
+
+import json
+import re
+from typing import Any
+
+from pydantic import BaseModel
+from rich.console import Console
+from rich.text import Text
+
+# Control codes but for tab and newline; line separators; what reorders text; half characters.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str) -> str:
+    """The text, with whatever a terminal would obey written out as an escape."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(value: Any, width: int | None = None) -> str:
+    text = visible(as_text(value)).replace("\n", r"\n").replace("\t", " ")
+    return text if width is None or len(text) <= width else text[: width - 3] + "..."
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def print_json(record: BaseModel) -> None:
+    """One line of ASCII, which is exact for programs and harmless on a terminal."""
+    print(json.dumps(record.model_dump(mode="json")), flush=True)
+
+
+class Screen:
+    def __init__(self, *, stderr: bool = False) -> None:
+        self._console = Console(stderr=stderr, soft_wrap=True)
+
+    @property
+    def is_terminal(self) -> bool:
+        return self._console.file.isatty()
+
+    def line(self, *parts: str | tuple[str, str]) -> None:
+        """Print texts, or pairs of a text and its style, as exactly one line."""
+        pairs = [(part, "") if isinstance(part, str) else part for part in parts]
+        self._console.print(Text.assemble(*((one_line(text), style) for text, style in pairs)))
+
+    def paragraph(self, text: str, style: str = "", end: str = "\n") -> None:
+        self._console.print(Text(visible(text), style), end=end)
