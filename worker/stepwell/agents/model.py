@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
-from stepwell.agents.presets import GENERIC, PRESETS, Preset, Wire, find_preset
+from stepwell.agents.presets import PRESETS, Preset, Wire, find_preset, for_model, preset_at
 from stepwell.agents.price import Price, Tariff, as_price, listed_price
 from stepwell.core import jsontext
 from stepwell.core.errors import DefinitionError
@@ -74,7 +74,8 @@ class Model:
         self.rate_limit = rate_limit
         self.adapter = adapter
         self._check_options()
-        self.preset, self.model_id = self._split_name()
+        preset, self.model_id = self._split_name()
+        self.preset = for_model(preset, self.model_id)
 
     def __repr__(self) -> str:
         where = f", base_url={_without_secrets(self.base_url)!r}" if self.base_url else ""
@@ -134,7 +135,7 @@ class Model:
                 raise DefinitionError(f"{self.name!r} names no model. Write '{provider}:NAME'.")
             return preset, model_id.strip()
         if self.base_url or not isinstance(self.adapter, str | None):
-            return GENERIC, self.name
+            return preset_at(self.base_url or ""), self.name
         close = difflib.get_close_matches(provider.lower(), PRESETS, n=1) if colon else []
         example = f"{close[0]}:{model_id}" if close else f"openai:{self.name}"
         raise DefinitionError(

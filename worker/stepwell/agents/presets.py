@@ -1,7 +1,8 @@
 """Where each provider is, which variable holds its key, and how its parameters differ."""
 
-from dataclasses import dataclass
-from typing import Literal
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 Wire = Literal["chat", "responses", "anthropic"]
 
@@ -22,15 +23,17 @@ class Preset:
     asks_for_usage: bool = True  # Takes `stream_options`. The others send usage unasked, or never.
     takes_schema: bool = False  # Takes a JSON schema for the answer.
     takes_schema_with_tools: bool = False  # ...and can still call tools when it has one.
-    takes_tool_choice: bool = True
     takes_reasoning_back: bool = True
-    short_call_ids: bool = False  # Refuses any id but 9 letters and digits.
+    needs_reasoning_back: bool = False  # Refuses a tool call that comes without any.
+    needs_call_signature: bool = False  # Refuses a tool call that comes without one.
+    omits_thinking_tokens: bool = False  # Bills for them, but leaves them out of the output count.
+    call_id_pattern: str | None = None  # It refuses other ids.
     user_may_follow_tool: bool = True
 
 
-def _hosted(name: str, base_url: str, prices: str | None, **quirks: object) -> Preset:
+def _hosted(name: str, base_url: str, prices: str | None, **quirks: Any) -> Preset:
     host_end = base_url.find("/", len("https://"))
-    fields = {
+    fields: dict[str, Any] = {
         "base_url": base_url,
         "url_variable": f"{name}_BASE_URL",
         "bare_host_path": base_url[host_end:] if host_end > 0 else "",
@@ -38,10 +41,10 @@ def _hosted(name: str, base_url: str, prices: str | None, **quirks: object) -> P
         "needs_key": True,
         "prices": prices,
     }
-    return Preset(**fields | quirks)  # type: ignore[arg-type]
+    return Preset(**fields | quirks)
 
 
-def _local(name: str, port: int, **quirks: object) -> Preset:
+def _local(name: str, port: int, **quirks: Any) -> Preset:
     return _hosted(name, f"http://127.0.0.1:{port}/v1", None, needs_key=False, **quirks)
 
 
@@ -49,7 +52,9 @@ _OPENAI = {
     "max_tokens_name": "max_completion_tokens",
     "takes_schema": True,
     "takes_schema_with_tools": True,
+    "call_id_pattern": r"[\w-]{1,40}",
 }
+_MISTRAL: dict[str, Any] = {"call_id_pattern": r"[A-Za-z0-9]{9}", "user_may_follow_tool": False}
 
 GENERIC = Preset(bare_host_path="")
 
@@ -75,14 +80,14 @@ PRESETS: dict[str, Preset] = {
         "https://api.anthropic.com",
         "anthropic",
         wire="anthropic",
-        takes_schema=True,
-        takes_schema_with_tools=True,
     ),
     "gemini": _hosted(
         "GEMINI",
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "google",
         takes_schema=True,
+        needs_call_signature=True,
+        omits_thinking_tokens=True,
     ),
     "groq": _hosted(
         "GROQ",
@@ -95,7 +100,9 @@ PRESETS: dict[str, Preset] = {
     "fireworks": _hosted(
         "FIREWORKS", "https://api.fireworks.ai/inference/v1", "fireworks", takes_schema=True
     ),
-    "deepseek": _hosted("DEEPSEEK", "https://api.deepseek.com", "deepseek"),
+    "deepseek": _hosted(
+        "DEEPSEEK", "https://api.deepseek.com", "deepseek", needs_reasoning_back=True
+    ),
     "mistral": _hosted(
         "MISTRAL",
         "https://api.mistral.ai/v1",
@@ -103,11 +110,10 @@ PRESETS: dict[str, Preset] = {
         asks_for_usage=False,
         takes_schema=True,
         takes_reasoning_back=False,
-        short_call_ids=True,
-        user_may_follow_tool=False,
+        **_MISTRAL,
     ),
     "cohere": _hosted(
-        "COHERE", "https://api.cohere.ai/compatibility/v1", "cohere", takes_schema=True
+        "COHERE", "https://api.cohere.ai/compatibility/v1", "cohere", asks_for_usage=False
     ),
     "perplexity": _hosted(
         "PERPLEXITY",
@@ -146,3 +152,16 @@ def find_preset(provider: str) -> Preset | None:
     """The preset of that name. `llama.cpp`, `llama_cpp` and `LlamaCpp` are all `llamacpp`."""
     plain = "".join(filter(str.isalnum, provider.lower()))
     return PRESETS.get(_ALIASES.get(plain, plain))
+
+
+def preset_at(base_url: str) -> Preset:
+    """For a bare address: the quirks and prices of a known provider there, but never its key."""
+    for preset in PRESETS.values():
+        if preset.prices and preset.base_url and f"{base_url}/".startswith(f"{preset.base_url}/"):
+            return replace(preset, wire="chat", key_variable=None, needs_key=False)
+    return GENERIC
+
+
+def for_model(preset: Preset, model_id: str) -> Preset:
+    """Mistral's rules are in its models' chat templates, so they hold wherever one is served."""
+    return replace(preset, **_MISTRAL) if re.search("(?i)[sx]tral", model_id) else preset

@@ -1,0 +1,100 @@
+"""Reading a tool call's arguments: syntax is repaired, but nothing cut off is ever completed."""
+
+import ast
+import json
+import re
+import warnings
+from typing import Any
+
+from stepwell.core import jsontext
+
+CUT_OFF = "the arguments were cut off before their end"
+NOT_AN_OBJECT = "the arguments are not one JSON object"
+
+_OPENING_FENCE = re.compile(r"`+[\w-]*\s*")
+# A quote that never closes matches only the last alternative. An apostrophe opens no string.
+_TOKEN = re.compile(
+    r"""
+    "(?:[^"\\]++|\\.)*+" | (?<!\w)'(?:[^'\\]++|\\.|'(?=\w))*+' | [{}\[\]] | :\s*(?=[,}]) | "|(?<!\w)'
+    """,
+    re.S | re.X,
+)
+
+
+class BadArguments(ValueError):
+    """Says why, in words for the model."""
+
+
+def parse_arguments(text: str) -> dict[str, Any]:
+    try:
+        value = jsontext.loads(text)
+    except ValueError:
+        value = _repaired(text.strip())
+    if isinstance(value, str):  # Encoded twice.
+        return parse_arguments(value)
+    if value is None or value == []:
+        return {}
+    if not isinstance(value, dict):
+        raise BadArguments(NOT_AN_OBJECT)
+    return value
+
+
+def are_complete(text: str) -> bool:
+    """Whether the text holds a whole object, so that more of it cannot be on its way."""
+    try:
+        return end_of_object(text, text.index("{")) > 0
+    except ValueError:
+        return False
+
+
+def end_of_object(text: str, start: int) -> int:
+    """Where the object that opens at `start` ends."""
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        if token[0] in ('"', "'"):
+            break
+        depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
+        if depth == 0:
+            return token.end()
+    raise BadArguments(CUT_OFF)
+
+
+def _repaired(text: str) -> Any:
+    if fence := _OPENING_FENCE.match(text):
+        text = text[fence.end() :].rstrip("` \r\n")
+    text = re.sub(r"\A\{\}\s*(?=\{)", "", text)  # Some gateways open every call with "{}".
+    if text in ("", "null", "None"):
+        return None
+    if not text.startswith("{"):
+        raise BadArguments(NOT_AN_OBJECT)
+    end = end_of_object(text, 0)
+    if re.search(r"[:{]", text[end:]):
+        raise BadArguments(NOT_AN_OBJECT)
+    text = text[:end]
+    if any(token[0].startswith(":") for token in _TOKEN.finditer(text)):
+        raise BadArguments("an argument has a name but no value")
+    for read in (_as_lenient_json, _as_python, _as_broken_json):
+        try:
+            value = jsontext.loads(json.dumps(read(text)))
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            continue
+        if isinstance(value, dict) and (value or not re.search(r"\w", text)):
+            return value
+    raise BadArguments(NOT_AN_OBJECT)
+
+
+def _as_lenient_json(text: str) -> Any:
+    """With raw line breaks in strings, and with trailing commas."""
+    string_or_comma = r'("(?:[^"\\]++|\\.)*+")|,(?=\s*[}\]])'
+    return json.loads(re.sub(string_or_comma, r"\1", text, flags=re.S), strict=False)
+
+
+def _as_python(text: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # Of escapes such as \d.
+        return ast.literal_eval(text)
+
+
+def _as_broken_json(text: str) -> Any:
+    import json_repair
+
+    return json_repair.loads(text)

@@ -1,0 +1,161 @@
+"""Making one model call: its key, its deadline, its cost, and one kind of error."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from urllib.parse import parse_qsl, urlsplit
+
+from stepwell.agents.hooks import ModelRequest
+from stepwell.agents.model import Model, is_http_address
+from stepwell.core import jsontext
+from stepwell.core.messages import CallUsage, Delta, Reply
+from stepwell.models.adapter import Adapter
+from stepwell.models.anthropic import AnthropicMessages
+from stepwell.models.assembly import ReplyBuilder
+from stepwell.models.attempts import Call
+from stepwell.models.chat import ChatCompletions
+from stepwell.models.errors import ModelError
+from stepwell.models.history import for_endpoint
+from stepwell.models.react_prompt import as_text_request
+from stepwell.models.react_reply import deltas_of, read_text_reply
+from stepwell.models.responses import Responses
+from stepwell.models.transport import Sdk, Transport
+
+_WIRES: dict[str, tuple[Sdk, Callable[[Transport], Adapter]]] = {
+    "chat": ("openai", ChatCompletions),
+    "responses": ("openai", Responses),
+    "anthropic": ("anthropic", AnthropicMessages),
+}
+_LONGEST_MESSAGE = 2000
+_SHORTEST_SECRET = 6  # Shorter would blot out ordinary words, for a key such as "x".
+
+
+class ModelCaller:
+    """All of a process's model calls. Use it on one event loop."""
+
+    def __init__(self) -> None:
+        self._transports: dict[Sdk, Transport] = {}
+        self._own_adapters: dict[int, Adapter] = {}
+
+    def prepare(self, model: Model) -> None:
+        """Do the slow imports now, which would stall every stream if done in a call."""
+        for each in model.chain():
+            with contextlib.suppress(ModelError):  # The job that calls it will be told.
+                self._adapter(each)
+            _ = each.tariff
+
+    async def call(
+        self, call: Call, api_key: str | None, on_delta: Callable[[Delta], None]
+    ) -> Reply:
+        """Raises only ModelError. With no `api_key`, the model's own or its variable is used."""
+        model, request = call.model, call.request
+        in_text = model.tool_calling == "text"
+        # A text-mode reply is scaffolding until it has been read, so none of it is shown before.
+        builder = ReplyBuilder(
+            on_delta if request.stream and not in_text else None,
+            [tool.name for tool in request.tools],
+        )
+        key = None
+        try:
+            key = _key(model, api_key)
+            async with asyncio.timeout(model.timeout):
+                await self._adapter(model).call(_outgoing(call), key, builder)
+            reply = builder.build()
+            if in_text:
+                reply = read_text_reply(reply, request)
+                for delta in deltas_of(reply) if request.stream else ():
+                    on_delta(delta)
+            reply.usage = _priced(model, builder)
+        except Exception as raised:
+            error = _as_model_error(raised, model)
+            message = _scrubbed(f"{model.name}: {error}", model, key)
+            error.args = (message[:_LONGEST_MESSAGE],)
+            error.usage = None if builder.used == CallUsage() else _priced(model, builder)
+        else:
+            if reply.extra:
+                reply.extra["endpoint"] = model.endpoint
+            return reply
+        raise error from None  # What caused it may quote the key.
+
+    async def close(self) -> None:
+        closing = [each.close() for each in self._transports.values()]
+        closing += [each.close() for each in self._own_adapters.values()]
+        self._transports.clear()
+        self._own_adapters.clear()
+        await asyncio.gather(*closing, return_exceptions=True)
+
+    def _adapter(self, model: Model) -> Adapter:
+        if not isinstance(model.adapter, str | None):
+            return self._own_adapters.setdefault(id(model.adapter), model.adapter)
+        sdk, adapter = _WIRES[model.wire]
+        if sdk not in self._transports:
+            self._transports[sdk] = Transport(sdk)
+        return adapter(self._transports[sdk])
+
+
+def _key(model: Model, given: str | None) -> str | None:
+    variable = model.preset.key_variable
+    if callable(model.api_key) and not given:
+        # The shared key must not stand in for a user's own.
+        raise ModelError("Its api_key function returned no key.", code="missing_api_key")
+    own = given or model.api_key or (os.environ.get(variable) if variable else None)
+    key = str(own or "").strip()
+    if not (key.isascii() and key.isprintable()):
+        message = "The API key holds a character that no key has. Copy it again."
+        raise ModelError(message, code="model_unauthorized")
+    if key or not model.preset.needs_key or model.is_redirected:
+        return key or None
+    if {"authorization", "api-key", "x-api-key"} & {name.lower() for name in model.headers}:
+        return None
+    raise ModelError(f"It needs a key. Set {variable}, or give api_key.", code="missing_api_key")
+
+
+def _outgoing(call: Call) -> ModelRequest:
+    request = call.request
+    request = replace(request, messages=for_endpoint(request.messages, call.model.endpoint))
+    if schema := request.output_schema:
+        # Said in words too, since many servers accept a schema and then ignore it.
+        rule = (
+            f"Your final answer must be only JSON that fits this schema: {jsontext.dumps(schema)}"
+        )
+        request.instructions = f"{request.instructions}\n\n{rule}".lstrip()
+        if schema.get("type") != "object":  # Which is all that providers can enforce.
+            request.output_schema = None
+    return as_text_request(request, call.attempt) if call.model.tool_calling == "text" else request
+
+
+def _priced(model: Model, builder: ReplyBuilder) -> CallUsage:
+    used = builder.used
+    if used.input_tokens is None or used.output_tokens is None or not (tariff := model.tariff):
+        return used
+    cached = min(used.cached_tokens or 0, used.input_tokens)
+    written = min(builder.cache_write_tokens, used.input_tokens - cached)
+    return replace(
+        used, cost_usd=tariff.cost(used.input_tokens, used.output_tokens, cached, written)
+    )
+
+
+def _as_model_error(raised: Exception, model: Model) -> ModelError:
+    if isinstance(raised, ModelError):
+        return raised
+    if isinstance(raised, TimeoutError):
+        message = f"No whole reply came within its timeout of {model.timeout:g} s."
+        return ModelError(message, code="model_timeout")
+    code = "model_unreachable" if isinstance(raised, ConnectionError) else "model_error"
+    return ModelError(f"{type(raised).__name__}: {raised}", code=code)
+
+
+def _scrubbed(message: str, model: Model, key: str | None) -> str:
+    secrets = [
+        key or "",
+        *(word for value in model.headers.values() for word in value.split()[-1:]),
+    ]
+    if is_http_address(model.address):
+        address = urlsplit(model.address)
+        secrets += [address.password or "", *(value for _, value in parse_qsl(address.query))]
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            message = message.replace(secret, "[hidden]")
+    return jsontext.mend_text(message)

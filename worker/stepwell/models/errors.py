@@ -1,0 +1,179 @@
+"""How a model call fails: a stable code, the provider's own words, and what may help."""
+
+import math
+import re
+import time
+from collections.abc import Iterator, Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal, Self
+
+from stepwell.core import jsontext
+from stepwell.core.errors import StepwellError
+from stepwell.core.messages import CallUsage
+
+Remedy = Literal["retry", "fall_back", "trim", "ask_again", "none"]
+
+_REMEDIES: dict[str, Remedy] = {
+    "rate_limited": "retry",
+    "model_unavailable": "retry",
+    "model_unreachable": "retry",
+    "model_timeout": "retry",
+    "invalid_reply": "retry",
+    "unparsable_reply": "ask_again",
+    "context_overflow": "trim",
+    "model_not_found": "fall_back",
+    "model_forbidden": "fall_back",
+    "model_unauthorized": "none",
+    "missing_api_key": "none",
+    "out_of_credit": "none",
+    "content_filtered": "none",
+    "model_rejected_request": "none",
+    "model_error": "none",
+}
+
+# The names that providers put in an error's `code`, `type` or `status`, most telling first.
+_CODES_BY_NAME = {
+    "out_of_credit": {"insufficient_quota", "usage_limit_reached", "billing_error", "402"},
+    "rate_limited": {"rate_limit_exceeded", "rate_limit_error", "resource_exhausted", "429"},
+    "context_overflow": {"context_length_exceeded", "exceed_context_size_error"},
+    "invalid_reply": {"tool_use_failed", "json_validate_failed", "output_parse_failed"},
+    "content_filtered": {"content_filter", "content_policy_violation", "invalid_prompt"},
+    "model_unauthorized": {"invalid_api_key", "api_key_invalid", "authentication_error", "401"},
+    "model_forbidden": {"permission_error", "403"},
+    "model_not_found": {"model_not_found", "model_decommissioned", "not_found_error", "404"},
+}
+_RATE_WORDS = re.compile(r"rate.?limit|(tokens|requests) per (min|day)", re.I)
+_OVERFLOW_WORDS = re.compile(
+    r"maximum context length|exceeds? (the )?(available |model's )?context (window|size|limit)"
+    r"|(prompt|input) is too long|too large for model|reduce the length of the messages"
+    r"|greater than the context length|context size has been exceeded|maximum prompt length"
+    r"|context_length_exceeded|exceed_context_size_error"
+    r"|input token count.{0,200}exceeds the maximum",
+    re.I | re.S,
+)
+_TRANSIENT_STATUSES = {408, 409, 424, 425, 498, 499}
+
+
+class ModelError(StepwellError):
+    """A failed model call. Its `code` decides what happens next; an unknown one is final."""
+
+    def __init__(
+        self, message: str, *, code: str = "model_error", retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.retry_after = retry_after
+        self.usage: CallUsage | None = None  # Set if the call was billed all the same.
+
+    @property
+    def remedy(self) -> Remedy:
+        return _REMEDIES.get(self.code, "none")
+
+    @property
+    def rate_limited(self) -> bool:
+        return self.code == "rate_limited"
+
+    @classmethod
+    def from_response(
+        cls, status: int | None, body: Any, headers: Mapping[str, str] | None = None
+    ) -> Self:
+        """Class a provider's error. `status` is None for one that came inside a stream."""
+        objects = list(_objects_in(_decoded(body)))
+        words = _words(_decoded(body), objects)
+        lead = f"HTTP {status}" if status else "The reply held an error"
+        lowered = {name.lower(): value for name, value in (headers or {}).items()}
+        return cls(
+            f"{lead}: {words}" if words else lead,
+            code=_classify(status, objects, words),
+            retry_after=next((max(s, 0) for s in _delays(lowered, objects) if s is not None), None),
+        )
+
+
+class UnparsableReply(ModelError):
+    """A text-mode reply that is neither an action nor an answer."""
+
+    def __init__(self, reason: str, reply: str) -> None:
+        super().__init__(f"{reason} The reply was: {reply[:300]!r}", code="unparsable_reply")
+        self.reason = reason
+        self.reply = reply
+
+
+def _classify(status: int | None, objects: list[dict[str, Any]], words: str) -> str:
+    fields = ("code", "type", "status", "status_code", "reason")
+    names = {str(item[field]).lower() for item in objects for field in fields if field in item}
+    if status is None:
+        status = next(
+            (int(name) for name in sorted(names) if re.fullmatch(r"[45]\d\d", name)), None
+        )
+    names.add(str(status))
+    named = next((code for code, known in _CODES_BY_NAME.items() if names & known), None)
+    if named in ("out_of_credit", "rate_limited", "invalid_reply"):
+        return named
+    if status == 413 and _RATE_WORDS.search(words):
+        return "rate_limited"
+    if status == 413 or _OVERFLOW_WORDS.search(words):
+        return "context_overflow"
+    if named:
+        return named
+    if status is None:
+        return "model_rejected_request" if "invalid_request_error" in names else "model_unavailable"
+    if status >= 500 or status in _TRANSIENT_STATUSES:
+        return "model_unavailable"
+    return "model_rejected_request"
+
+
+def _decoded(body: Any) -> Any:
+    if not isinstance(body, str | bytes):
+        return body
+    try:
+        return jsontext.loads(body)
+    except ValueError:
+        return body if isinstance(body, str) else body.decode(errors="replace")
+
+
+def _objects_in(body: Any, depth: int = 6) -> Iterator[dict[str, Any]]:
+    """The objects that describe the error, however a provider or a gateway nests them."""
+    if isinstance(body, list) and depth:
+        for item in body:
+            yield from _objects_in(item, depth - 1)
+    elif isinstance(body, dict) and depth:
+        yield body
+        for field in ("error", "errors", "detail", "details", "metadata"):
+            yield from _objects_in(body.get(field), depth - 1)
+
+
+def _words(body: Any, objects: list[dict[str, Any]]) -> str:
+    fields = ("message", "error", "detail", "raw")
+    said = [item[field] for item in objects for field in fields if isinstance(item.get(field), str)]
+    if said:
+        text = " ".join(dict.fromkeys(said))
+    elif not isinstance(body, str):
+        text = jsontext.dumps(body) if body else ""
+    elif (text := body[:20_000]).lstrip().startswith("<"):
+        text = re.sub(r"(?is)<(style|script).*?</\1>|<[^<>]*>", " ", text)
+    return " ".join(jsontext.mend_text(text).split())
+
+
+def _delays(headers: dict[str, str], objects: list[dict[str, Any]]) -> Iterator[float | None]:
+    if (milliseconds := _number(headers.get("retry-after-ms"))) is not None:
+        yield milliseconds / 1000
+    if after := headers.get("retry-after"):
+        yield _number(after)
+        yield _seconds_until(after)
+    for item in objects:
+        yield _number(str(item.get("retryDelay")).removesuffix("s"))  # Gemini's RetryInfo.
+
+
+def _number(text: str | None) -> float | None:
+    try:
+        number = float(text or "")
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _seconds_until(date: str) -> float | None:
+    try:
+        return parsedate_to_datetime(date).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,91 @@
+"""From the bytes of a response to its JSON events, be they server-sent or one plain body."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import from_json
+
+from stepwell.models.errors import ModelError
+
+DONE = object()
+_KEEP_ALIVES = {b"", b"ping", b"keep-alive", b"keepalive"}
+
+
+class EventReader:
+    """Goes by what the bytes are, since servers mislabel them and leave out blank lines."""
+
+    def __init__(self) -> None:
+        self._line: list[bytes] = []  # The start of a line whose end has not come.
+        self._data = b""  # The start of an event that spans lines.
+        self._event = b""
+        self._plain: list[bytes] = []  # Lines that are not SSE.
+
+    def feed(self, chunk: bytes) -> Iterator[Any]:
+        end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1
+        if end:
+            lines = b"".join([*self._line, chunk[:end]]).splitlines()
+            self._line.clear()
+            for line in lines:
+                if line and (event := self._read(line)) is not None:
+                    yield event
+        if end < len(chunk):
+            self._line.append(chunk[end:])
+
+    def end(self) -> Iterator[Any]:
+        yield from self.feed(b"\n")
+        if self._data:
+            raise _unreadable(self._data)
+        if plain := b"\n".join(self._plain).strip():
+            try:
+                yield _decode(plain)
+            except ValueError:
+                raise _unreadable(plain) from None
+
+    def _read(self, line: bytes) -> Any:
+        line = line.removeprefix(b"\xef\xbb\xbf")
+        field, _, value = line.partition(b":")
+        if field == b"data":
+            return self._read_data(value.strip())
+        if field == b"error":
+            raise ModelError.from_response(None, value.strip())
+        if field == b"event":
+            self._event = value.strip()
+        elif field not in (b"", b"id", b"retry"):
+            self._plain.append(line)
+        return None
+
+    def _read_data(self, value: bytes) -> Any:
+        if value == b"[DONE]":
+            if self._data or b"".join(self._plain).strip():
+                raise _unreadable(self._data or b"\n".join(self._plain))
+            return DONE
+        kind, data = self._event, self._data + value
+        if data in _KEEP_ALIVES or kind in (b"ping", b"keepalive"):
+            self._event = b""
+            return None
+        try:
+            event = _decode(data)
+        except ValueError:
+            if not data.startswith((b"{", b"[")):
+                raise _unreadable(data) from None
+            self._data = data + b"\n"
+            return None
+        self._data = self._event = b""
+        if kind == b"error":
+            raise ModelError.from_response(None, event)
+        return event
+
+
+def _decode(data: bytes) -> Any:
+    try:
+        return from_json(data)
+    except ValueError:
+        # This keeps half a surrogate pair, whose other half may be in the next event.
+        return json.loads(data.decode(errors="replace"), strict=False)
+
+
+def _unreadable(data: bytes) -> ModelError:
+    if data.startswith(b"{") and b'"error"' not in data:
+        return ModelError("The reply held broken or unfinished JSON.", code="invalid_reply")
+    return ModelError.from_response(None, data)
