@@ -1,0 +1,91 @@
+"""The agents that one service runs."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from stepwell.agents.agent import Agent
+from stepwell.agents.hooks import Hooks
+from stepwell.agents.hookset import HookSet
+from stepwell.agents.mistakes import refuse_unknown_options
+from stepwell.agents.subagent import AgentTool
+from stepwell.core.errors import DefinitionError, UnknownAgent
+from stepwell.core.jobs import JobSpec, NewJob
+from stepwell.core.messages import Message
+
+
+class App:
+    """`lifespan` is entered once in each worker process, and what it yields is `ctx.deps`.
+
+    `hooks` apply to every agent, before the agent's own.
+    """
+
+    def __init__(
+        self,
+        agents: Iterable[Agent] = (),
+        *,
+        lifespan: Any = None,
+        hooks: Iterable[Hooks] = (),
+        **unknown: Any,
+    ) -> None:
+        refuse_unknown_options("App", unknown, ("agents", "lifespan", "hooks"))
+        listed = list(agents) if isinstance(agents, Iterable) else []
+        if not listed or not all(isinstance(agent, Agent) for agent in listed):
+            raise DefinitionError("App needs a list of agents: App(agents=[Agent(...)]).")
+        if lifespan is not None and not callable(lifespan) and not hasattr(lifespan, "__aenter__"):
+            raise DefinitionError("App: lifespan must be an @asynccontextmanager function.")
+        if not isinstance(hooks, Iterable):
+            raise DefinitionError("App: hooks must be a list.")
+        self.lifespan = lifespan
+        self.agents = {agent.name: agent for agent in listed}  # Those that callers may submit to.
+        self._all: dict[str, Agent] = {}
+        for agent in listed:
+            if agent.name in self._all and self._all[agent.name] is not agent:
+                raise DefinitionError(f"Two agents are named {agent.name!r}. Rename one.")
+            self._all[agent.name] = agent
+            listed += [
+                tool.agent
+                for tool in agent.all_tools()
+                if isinstance(tool, AgentTool) and tool.agent not in listed
+            ]
+        if len(set(map(id, listed))) < len(listed):
+            raise DefinitionError("App: an agent is listed twice. Remove one.")
+        shared = list(hooks)
+        self._hooks = {a.name: HookSet("App", [*shared, *a.hooks]) for a in self.all_agents}
+
+    @property
+    def all_agents(self) -> list[Agent]:
+        """With those that are only sub-agents."""
+        return list(self._all.values())
+
+    @property
+    def queues(self) -> list[str]:
+        names: list[str] = []
+        for agent in self.all_agents:
+            names += [agent.model_queue, agent.tool_queue]
+            names += [agent.queue_of(tool) for tool in agent.all_tools()]
+            names += [toolset.queue for toolset in agent.toolsets if toolset.queue]
+        return list(dict.fromkeys(names))
+
+    def agent(self, name: str) -> Agent:
+        """One that callers may submit to."""
+        if name not in self.agents:
+            raise UnknownAgent(name, self.agents)
+        return self.agents[name]
+
+    def find(self, name: str) -> Agent | None:
+        return self._all.get(name)
+
+    def hooks_of(self, agent: Agent) -> HookSet:
+        return self._hooks[agent.name]
+
+    def new_job(self, agent: Agent, tenant: str, spec: JobSpec, messages: list[Message]) -> NewJob:
+        return NewJob(
+            tenant=tenant,
+            agent=agent.name,
+            spec=spec,
+            messages=messages,
+            queue=agent.model_queue,
+            hook_queue=agent.tool_queue,
+            watchers=self.hooks_of(agent).watchers,
+            summarize=agent.on_limit == "summarize",
+        )

@@ -1,0 +1,48 @@
+"""The hooks of one agent, sorted by the points that they use."""
+
+import difflib
+from collections import Counter
+from collections.abc import Sequence
+
+from stepwell.agents.hooks import Hooks
+from stepwell.core.errors import DefinitionError
+from stepwell.core.events import EVENT_TYPES
+
+POINTS = ("before_model", "before_tool", "after_tool", "after_iteration", "on_event")
+
+
+class HookSet:
+    def __init__(self, owner: str, hooks: Sequence[Hooks]) -> None:
+        for hook in hooks:
+            _check(owner, hook)
+        self.at = {point: [hook for hook in hooks if _uses(hook, point)] for point in POINTS}
+        # A stored step finds its hook by class name and number, which most deploys leave alone.
+        self.named: dict[str, Hooks] = {}
+        self.watchers: dict[str, list[str]] = {}
+        seen = Counter[str]()
+        for hook in self.at["on_event"]:
+            seen[kind := type(hook).__name__] += 1
+            self.named[name := f"{kind}.{seen[kind]}"] = hook
+            for event in set(hook.events):
+                self.watchers.setdefault(event, []).append(name)
+
+
+def _uses(hook: Hooks, point: str) -> bool:
+    return getattr(getattr(hook, point), "__func__", None) is not getattr(Hooks, point)
+
+
+def _check(owner: str, hook: object) -> None:
+    if not isinstance(hook, Hooks):
+        fix = f"write {hook.__name__}()" if isinstance(hook, type) else "subclass stepwell.Hooks"
+        raise DefinitionError(f"{owner}: {hook!r} is not an instance of Hooks: {fix}.")
+    name = type(hook).__name__
+    for method in set(dir(hook)) - set(POINTS):
+        close = difflib.get_close_matches(method, POINTS, 1, cutoff=0.85)
+        if close and method[0] != "_" and not _uses(hook, close[0]):
+            raise DefinitionError(f"{owner}: {name}.{method} is never called. Name it {close[0]}.")
+    allowed = {type for type in EVENT_TYPES if not type.endswith(".delta")}
+    if isinstance(hook.events, str) or not set(hook.events) <= allowed:
+        raise DefinitionError(
+            f"{owner}: {name}.events is {hook.events!r}. "
+            f"Give a set of: {', '.join(sorted(allowed))}."
+        )

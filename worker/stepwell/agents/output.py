@@ -1,0 +1,54 @@
+"""The type that an answer must have."""
+
+import re
+from typing import Any
+
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+
+from stepwell.core.decisions import InvalidOutput
+from stepwell.core.errors import DefinitionError
+
+_FENCED = re.compile(r"```[a-zA-Z]*\s*\n(.*)\n\s*```", re.DOTALL)
+_MAX_PROBLEMS = 20
+
+
+class OutputType:
+    def __init__(self, owner: str, type: Any) -> None:
+        try:
+            self._adapter: TypeAdapter[Any] = TypeAdapter(type)
+            self.schema = self._adapter.json_schema()
+        except (PydanticUserError, TypeError, NameError) as error:
+            raise DefinitionError(
+                f"{owner}: output must be a type that pydantic can validate, such as a BaseModel, "
+                f"not {type!r}."
+            ) from error
+
+    def parse(self, text: str) -> Any:
+        """An instance of the type. Models often put a fence or a sentence around their JSON."""
+        problems: ValidationError | None = None
+        for candidate in _candidates(text.strip()):
+            try:
+                return self._adapter.validate_json(candidate)
+            except ValidationError as error:
+                if problems is None or problems.errors()[0]["type"] == "json_invalid":
+                    problems = error
+        assert problems is not None
+        raise InvalidOutput(
+            "; ".join(
+                f"{'.'.join(map(str, problem['loc'])) or 'the answer'}: {problem['msg']}"
+                for problem in problems.errors()[:_MAX_PROBLEMS]
+            )
+        )
+
+    def parse_to_json(self, text: str) -> Any:
+        return self._adapter.dump_python(self.parse(text), mode="json", by_alias=True)
+
+
+def _candidates(text: str) -> list[str]:
+    found = [text]
+    if fenced := _FENCED.search(text):
+        found.append(fenced[1])
+    elif (opening := re.search(r"[{\[]", text)) and opening.start() > 0:
+        closing = text.rfind("}" if opening[0] == "{" else "]")
+        found.append(text[opening.start() : closing + 1])
+    return found

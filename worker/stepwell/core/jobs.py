@@ -1,0 +1,105 @@
+"""A job as the engine knows it: what was asked, and how far it has come."""
+
+import secrets
+from dataclasses import dataclass, field
+from typing import Any
+
+from stepwell.core.messages import Message
+from stepwell.core.records import Limits
+
+FORMAT_VERSION = 1  # Of everything in Redis. The scripts have it as FORMAT.
+
+
+def new_id(kind: str) -> str:
+    return f"{kind}_{secrets.token_hex(12)}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobSpec:
+    """The part of a submission that never changes."""
+
+    conversation_id: str
+    limits: Limits
+    user: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    tools: list[str] | None = None  # None: all of the agent's.
+    tool_choice: str | None = None
+    instructions: str | None = None  # Added to the agent's.
+    # Tools that the API's caller runs itself, as name, description and parameters. A call of one
+    # ends the job, with the stop reason `caller_tools`, once the iteration's other calls are done.
+    caller_tools: list[dict[str, Any]] = field(default_factory=list)
+    depth: int = 0
+    note: dict[str, Any] = field(default_factory=dict)  # A front end's own. The engine ignores it.
+
+    @classmethod
+    def restore(cls, stored: dict[str, Any]) -> "JobSpec":
+        known = {name: value for name, value in stored.items() if name in cls.__dataclass_fields__}
+        return cls(**known | {"limits": Limits.model_validate(stored["limits"])})
+
+
+@dataclass(slots=True, kw_only=True)
+class NewJob:
+    """Everything that the store needs to create a job."""
+
+    id: str = field(default_factory=lambda: new_id("job"))
+    tenant: str
+    agent: str
+    spec: JobSpec
+    messages: list[Message]  # Any history, then the input.
+    queue: str
+    hook_queue: str
+    watchers: dict[str, list[str]]  # Event type -> the hooks whose `on_event` wants it.
+    summarize: bool
+    files: list[str] = field(default_factory=list)
+    state: dict[str, Any] = field(default_factory=dict)  # For a conversation that is new.
+    trace: dict[str, str] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """A job's limits on tokens and money, and what it and the jobs below it have spent."""
+
+    limits: Limits
+    tokens: int = 0
+    usd: float = 0
+
+
+@dataclass(slots=True, kw_only=True)
+class Progress:
+    """How far a job has come, as its limits see it."""
+
+    budgets: list[Budget]  # Its own, then those of the jobs above it.
+    iterations: int = 0
+    tool_calls: int = 0
+    invalid_outputs: int = 0
+
+    @property
+    def limits(self) -> Limits:
+        return self.budgets[0].limits
+
+    def spend(self, tokens: int, usd: float | None) -> None:
+        self.budgets = [
+            Budget(budget.limits, budget.tokens + tokens, budget.usd + (usd or 0))
+            for budget in self.budgets
+        ]
+
+    def first_reached(self, more_tool_calls: int = 0) -> str | None:
+        """The name of the limit that forbids another model call, or that many more tool calls."""
+        if _reached(self.iterations, self.limits.max_iterations):
+            return "max_iterations"
+        if not self.allows_tool_calls(more_tool_calls):
+            return "max_tool_calls"
+        for budget in self.budgets:
+            if _reached(budget.tokens, budget.limits.max_total_tokens):
+                return "max_total_tokens"
+            if _reached(budget.usd, budget.limits.max_cost_usd):
+                return "max_cost_usd"
+        return None
+
+    def allows_tool_calls(self, more: int) -> bool:
+        limit = self.limits.max_tool_calls
+        return limit is None or self.tool_calls + more <= limit
+
+
+def _reached(used: float, limit: float | None) -> bool:
+    return limit is not None and used >= limit

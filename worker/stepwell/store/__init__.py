@@ -1,0 +1,46 @@
+"""The only code that knows Redis keys. Each transition is one Lua script."""
+
+from collections.abc import Callable
+
+from redis.asyncio import ConnectionPool
+
+from stepwell.settings import Settings
+from stepwell.store.address import Address
+from stepwell.store.connection import SharedConnection
+from stepwell.store.feeds import Feeds
+from stepwell.store.files import Files
+from stepwell.store.fleet import Fleet
+from stepwell.store.jobs import Jobs
+from stepwell.store.scripts import Note, Scripts
+from stepwell.store.steps import Steps
+from stepwell.store.subscriptions import Subscriptions
+
+
+class Store:
+    """Use it from one event loop. It connects on first use, and holds at most two connections."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        on_note: Callable[[Note], None] = lambda note: None,
+        pool: ConnectionPool | None = None,
+    ) -> None:
+        self.address = Address(settings.redis_url.get_secret_value())
+        pool = pool or self.address.async_pool(socket_timeout=None)
+        self._connection = SharedConnection(pool, str(self.address))
+        self._subscriptions = Subscriptions(pool, always=f"{settings.prefix}:settled")
+        self._scripts = scripts = Scripts(self._connection, settings.prefix, on_note)
+        self.fleet = Fleet(scripts, settings)
+        self.jobs = Jobs(scripts, self.fleet, settings)
+        self.files = Files(scripts, self.fleet, settings)
+        self.feeds = Feeds(scripts, self._subscriptions, self.jobs)
+        self.steps = Steps(scripts, settings)
+
+    def advance_clock(self, seconds: float) -> None:
+        """For tests: this store's scripts take the time to be that much later."""
+        self._scripts.clock_offset_ms += round(seconds * 1000)
+
+    async def close(self) -> None:
+        await self._subscriptions.close()
+        await self._connection.close()

@@ -1,0 +1,99 @@
+"""One Redis connection that all of a process's tasks share."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from redis import exceptions
+from redis.asyncio import ConnectionPool
+from redis.asyncio.connection import AbstractConnection
+
+from stepwell.core.errors import StoreFull, Unavailable
+
+Command = tuple[str | bytes | int, ...]
+
+_TIMEOUT = 5  # Seconds of silence, with a reply due, after which the connection counts as dead.
+# Replies of a server that is busy, or is no longer (or not yet) a usable master.
+_PASSING = ("BUSY", "MASTERDOWN", "NOREPLICAS", "MISCONF", "UNBLOCKED", "READONLY")
+
+
+class SharedConnection:
+    """Commands that gather while a batch is in flight go out together as the next batch.
+
+    So load makes each command cheaper, and the number of connections does not grow with it.
+    """
+
+    def __init__(self, pool: ConnectionPool, name: str) -> None:
+        self._pool, self._name = pool, name
+        self._connection: AbstractConnection | None = None
+        self._waiting: list[tuple[Command, asyncio.Future[Any]]] = []
+        self._sender: asyncio.Task[None] | None = None
+        self._wake = asyncio.Event()
+
+    def execute(self, *command: str | bytes | int) -> asyncio.Future[Any]:
+        """The reply, or Unavailable. The command may then have run, or not."""
+        future = asyncio.get_running_loop().create_future()
+        self._waiting.append((command, future))
+        self._wake.set()
+        if self._sender is None:
+            self._sender = asyncio.create_task(self._send_batches())
+        return future
+
+    async def close(self) -> None:
+        if self._sender:
+            self._sender.cancel()
+            await asyncio.wait([self._sender])
+            self._sender = None
+        await self._disconnect()
+
+    async def _send_batches(self) -> None:
+        while True:
+            await self._wake.wait()
+            self._wake.clear()
+            batch = [entry for entry in self._waiting if not entry[1].done()]
+            self._waiting = []
+            try:
+                await self._send(batch)
+            except Exception as error:
+                await self._disconnect()
+                reason = str(error) or "it did not answer in time"
+                for _, future in batch:
+                    if not future.done():
+                        future.set_exception(
+                            Unavailable(f"Redis at {self._name} is unavailable: {reason}")
+                        )
+
+    async def _send(self, batch: list[tuple[Command, asyncio.Future[Any]]]) -> None:
+        async with asyncio.timeout(_TIMEOUT):
+            if self._connection is None:
+                self._connection = self._pool.make_connection()  # type: ignore[no-untyped-call]
+                await self._connection.connect()
+            connection = self._connection
+            packed = b"".join([_pack(command) for command, _ in batch])
+            await connection.send_packed_command(packed, check_health=False)
+            for _, future in batch:
+                try:
+                    reply = await connection.read_response()
+                except exceptions.ResponseError as error:
+                    if isinstance(error, exceptions.ReadOnlyError) or any(
+                        word in str(error) for word in _PASSING
+                    ):
+                        raise
+                    full = isinstance(error, exceptions.OutOfMemoryError)
+                    if not future.done():
+                        future.set_exception(StoreFull() if full else error)
+                else:
+                    if not future.done():
+                        future.set_result(reply)
+
+    async def _disconnect(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            with suppress(Exception):
+                await connection.disconnect(nowait=True)
+
+
+def _pack(command: Command) -> bytes:
+    """RESP for one command. redis-py's general packer costs more than the script that it sends."""
+    parts = [part if isinstance(part, bytes) else str(part).encode() for part in command]
+    return b"*%d\r\n%b" % (len(parts), b"".join([b"$%d\r\n%b\r\n" % (len(p), p) for p in parts]))

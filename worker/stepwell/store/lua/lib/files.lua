@@ -1,0 +1,16 @@
+-- A file lives while a conversation holds it, and an upload for the retention period besides.
+--@include base
+
+local function hold_file(job, id, record)
+  call('HSET', job.key .. ':files', id, record)
+  call('HSET', job.conv_key .. ':files', id, record)
+  call('SADD', tenant_key(job.tenant, 'file', id) .. ':holders', job.conv)
+end
+
+local function drop_file_if_unheld(tenant, id)
+  local key = tenant_key(tenant, 'file', id)
+  if call('EXISTS', key .. ':holders') == 0
+    and not call('ZSCORE', P .. ':timers', 'file|' .. tenant .. '/' .. id) then
+    call('UNLINK', key)
+  end
+end

@@ -1,0 +1,13 @@
+-- Stores an artifact, and lists it on its job and on every job above.
+--@include lease
+--@include files
+local id, record, bytes = args.id, args.record, ARGV[4]
+
+local step, job = leased()
+if not step then return reply('lease_lost') end
+call('HSET', tenant_key(job.tenant, 'file', id), 'v', FORMAT, 'record', record, 'bytes', bytes)
+for _, member in ipairs(lineage(job)) do
+  hold_file(member, id, record)
+  if not FINAL[member.status] then emit(member, 'file.saved', '"file":' .. record) end
+end
+return reply('ok')
