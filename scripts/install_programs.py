@@ -87,8 +87,11 @@ def main(names: list[str]) -> str | None:
     def missing() -> list[Package]:
         return [package for package in wanted if not package.installed]
 
-    for package in missing():
-        install_from_conda_forge(package)
+    for package in wanted:
+        # A Kubernetes tool on PATH may be of any age, or a cloud vendor's wrapper.
+        wants_own_copy = not package.debian and not (BIN / package.programs[0]).exists()
+        if wants_own_copy or not package.installed:
+            install_from_conda_forge(package)
     install_from_debian(missing())
     return "\n".join(package.advice for package in missing()) or None
 

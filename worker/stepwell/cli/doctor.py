@@ -11,7 +11,8 @@ from stepwell.cli.connection import AsJson
 from stepwell.cli.local_redis import is_configured, running_redis
 from stepwell.cli.services import DEV_FOLDER, load
 from stepwell.cli.terminal import Screen
-from stepwell.core.errors import StepwellError
+from stepwell.core.errors import StepwellError, Unavailable
+from stepwell.core.messages import user_message
 from stepwell.settings import Settings
 
 if TYPE_CHECKING:
@@ -20,6 +21,12 @@ if TYPE_CHECKING:
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "red"}
 _DEFAULT_QUEUES = ("model", "tools")
+_MODEL_SECONDS = 60  # Shorter fails a local server that is still loading its weights.
+_MODEL_FIXES = {
+    "model_unreachable": "Start the server at {address}, or correct the model's address.",
+    "model_not_found": "Check the model's name, and that {address} is the API's base.",
+    "model_unauthorized": "Check its API key.",
+}
 
 
 class Check(NamedTuple):
@@ -66,8 +73,8 @@ async def _check_fleet(
         for finding in await store.fleet.check_redis():
             yield Check("redis", finding.level, finding.text)
         consumers = (await store.fleet.snapshot()).consumers
-    except StepwellError as error:
-        yield Check("workers", "error", f"Not checked. {error}")
+    except Unavailable:
+        yield Check("workers", "error", "Not checked, because Redis does not answer.")
         return
     finally:
         await store.close()
@@ -80,11 +87,11 @@ async def _check_fleet(
 
 
 async def _check_models(app: "App | None", settings: Settings) -> AsyncIterator[Check]:
-    models: dict[int | str, Model] = {}
+    models: dict[tuple[str, object], Model] = {}
     for name, agent in app.agents.items() if app else ():
         try:
             for model in agent.resolved_model(default=settings.model).chain():
-                models.setdefault(model.endpoint, model)
+                models.setdefault((model.endpoint, model.api_key), model)
         except StepwellError as error:
             yield Check(f"agent {name}", "error", str(error))
     for check in asyncio.as_completed([_check_model(model) for model in models.values()]):
@@ -92,4 +99,29 @@ async def _check_models(app: "App | None", settings: Settings) -> AsyncIterator[
 
 
 async def _check_model(model: "Model") -> Check:
-    raise NotImplementedError
+    from stepwell.agents.hooks import ModelRequest
+    from stepwell.models import Attempt, ModelCaller, ModelError, plan_call
+
+    subject, address = f"model {model.name}", model.endpoint.partition("#")[0]
+    if callable(model.api_key):
+        return Check(subject, "warning", "Not called: its key comes from each job's ctx.")
+    # 16 is the least that every provider accepts, and too few for a thinking budget.
+    params = {"max_tokens": 16, "thinking": None}
+    request = ModelRequest(model=model, messages=[user_message("Say OK.")], params=params)
+    caller = ModelCaller()
+    try:
+        call = caller.call(plan_call(request, Attempt()), None, lambda delta: None)
+        await asyncio.wait_for(call, _MODEL_SECONDS)
+    except TimeoutError:
+        return Check(subject, "error", f"{address} gave no answer in {_MODEL_SECONDS} s.")
+    except ModelError as error:
+        # A reply that our own length limit spoilt still shows that the model answers.
+        if error.usage is None and error.code != "unparsable_reply":
+            cause = error.message.removeprefix(f"{model.name}: ").rstrip(".")
+            fix = _MODEL_FIXES.get(error.code, "").format(address=address)
+            return Check(
+                subject, "warning" if error.rate_limited else "error", f"{cause}. {fix}".strip()
+            )
+    finally:
+        await caller.close()
+    return Check(subject, "ok", f"It answers at {address}." if address else "It answers.")
