@@ -9,7 +9,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypedDict, TypeVa
 
 from stepwell.agents.context import ToolContext
 from stepwell.agents.mistakes import check_name, refuse_unknown_options
-from stepwell.agents.signature import Signature, source_of
+from stepwell.agents.signature import Signature, signature_of, source_of
 from stepwell.agents.tool import OPTION_NAMES, Approval, DirectTool, Tool, Toolset, tool_options
 from stepwell.core.errors import DefinitionError
 from stepwell.core.messages import ToolSpec
@@ -43,7 +43,7 @@ class FunctionTool(DirectTool, Generic[P, R]):
             options = function._given | options
             function = function.function
         self.function: Callable[P, R] = function
-        self._given = dict(options)
+        self._given: dict[str, Any] = dict(options)
         name = options.pop("name") if "name" in options else _name_of(function)
         owner = f"Tool {name!r}"
         refuse_unknown_options(owner, options, [*OPTION_NAMES, "name", "description"])
@@ -168,6 +168,6 @@ def _name_of(function: Any) -> str:
 
 
 def _is_unbound_method(function: Any) -> bool:
-    return inspect.isfunction(function) and [*inspect.signature(function).parameters][:1] == [
-        "self"
-    ]
+    if not inspect.isfunction(function):
+        return False
+    return next(iter(signature_of(function).parameters), None) == "self"

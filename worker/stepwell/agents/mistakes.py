@@ -35,3 +35,24 @@ def check_positive(owner: str, option: str, value: object, unit: str) -> None:
         raise DefinitionError(
             f"{owner}: `{option}` must be a number of {unit} above 0, not {value!r}."
         )
+
+
+def checked_names(owner: str, option: str, value: object) -> list[str]:
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        names = list(value)
+        if all(isinstance(name, str) for name in names):
+            return names
+    raise DefinitionError(f"{owner}: `{option}` must be a list of names, not {value!r}.")
+
+
+def checked_variables(owner: str, option: str, value: object) -> dict[str, str]:
+    """Headers or environment variables. An error never shows a value, which may be secret."""
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        raise DefinitionError(f"{owner}: `{option}` must be a dict of names and values.")
+    for name, text in value.items():
+        if not isinstance(name, str) or not isinstance(text, str):
+            kind = type(text).__name__
+            raise DefinitionError(f"{owner}: `{option}[{name!r}]` must be a str, not {kind}.")
+    return dict(value)

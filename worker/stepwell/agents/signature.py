@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+import sys
 import typing
 from collections.abc import Callable
 from inspect import Parameter
@@ -22,7 +23,7 @@ from stepwell.core.results import ToolResult
 
 # NaN fails every comparison, so it would slip past `approval=lambda ctx, args: args["x"] > 9`.
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
-_CONTEXT_BY_NAME = re.compile(r"""['"]?(\w+\.)*ToolContext\b""")
+_CONTEXT_BY_NAME = re.compile(r"""['"]?([\w.]+\.)?ToolContext\b""")
 
 
 class Signature:
@@ -84,6 +85,14 @@ class Signature:
         return functools.partial(function, *positional, **keywords)
 
 
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):  # Where a name that is only for checkers would raise here.
+        import annotationlib
+
+        return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+    return inspect.signature(function)
+
+
 def source_of(function: Any) -> Any:
     """The function or method behind partials, decorators and callable objects."""
     while True:
@@ -99,7 +108,7 @@ def source_of(function: Any) -> Any:
 def _open_parameters(owner: str, function: Callable[..., Any]) -> list[Parameter]:
     """The parameters, less those a partial has filled: the model must not override them."""
     try:
-        parameters = inspect.signature(function).parameters
+        parameters = signature_of(function).parameters
     except (TypeError, ValueError):
         raise DefinitionError(f"{owner} has no signature. Wrap it in a typed function.") from None
     filled: set[str] = set()
@@ -164,7 +173,7 @@ def _annotation(owner: str, parameter: Parameter, source: Any, scope: dict[str, 
     try:
         return _resolve(written, source, scope)
     except Exception as error:
-        if isinstance(written, str) and _CONTEXT_BY_NAME.match(written):
+        if _CONTEXT_BY_NAME.match(str(getattr(written, "__forward_arg__", written))):
             return Context
         raise DefinitionError(
             f"{owner}: the type of {name!r} cannot be resolved ({error}). "
@@ -227,9 +236,8 @@ def _build(owner: str, fields: dict[str, Any]) -> tuple[type[BaseModel], dict[st
 
 def _return_schema(source: Any, scope: dict[str, Any]) -> Callable[[], dict[str, Any] | None]:
     """Lazy, since only code actions show it, and any return type is allowed."""
-    written = getattr(source, "__annotations__", {}).get("return", Any)
     try:
-        annotation = _resolve(written, source, scope)
+        annotation = _resolve(source.__annotations__["return"], source, scope)
     except Exception:
         annotation = Any
 

@@ -75,8 +75,9 @@ async def run_isolated(
             ctx._cancelled.set()
         with lifeline, contextlib.suppress(OSError):
             lifeline.send_bytes(b"")  # Closing is not enough if user code forked the worker.
-    ctx.state.clear()
-    ctx.state.update(ending.state)
+    if ending.state is not None:
+        ctx.state.clear()
+        ctx.state.update(ending.state)
     ctx.files[:] = ending.files
     if isinstance(ending.result, Exception):
         raise ending.result

@@ -32,7 +32,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 @dataclass(frozen=True, slots=True)
 class Ending:
     result: ToolResult | Exception
-    state: dict[str, Any]
+    state: dict[str, Any] | None  # None if it could not be sent.
     files: list[File]
 
 
@@ -112,11 +112,13 @@ def _run(request: tuple[bytes, bytes], pipe: Connection) -> None:
             value = asyncio.run(_awaited(value))
         result = value if isinstance(value, ToolResult) else ToolResult(value)
         result = ToolResult(_plain(result.content), result.ok, _plain(result.data), result.stop)
-        state = _plain(ctx.state)
     except BaseException as error:
         result = portable(error)
         result.__notes__ = [f"In the tool's process:\n{traceback.format_exc()}"]
-        state = ctx.state
+    try:
+        state = _plain(ctx.state)
+    except ValueError as error:
+        state, result = None, ValueError(f"ctx.state must hold only JSON values: {error}")
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             stream.flush()
