@@ -1,0 +1,1 @@
+"""Stepwell's REST service. `stepwell api` runs it."""

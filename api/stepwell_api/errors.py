@@ -1,0 +1,128 @@
+"""The one place that maps errors to HTTP."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from stepwell.core import jsontext
+from stepwell.core.errors import StepwellError, Unavailable
+from stepwell.core.records import Failure
+
+
+class MalformedBody(StepwellError):
+    code = "malformed_body"
+
+
+class Unauthorized(StepwellError):
+    code = "unauthorized"
+
+
+class Forbidden(StepwellError):
+    code = "forbidden"
+
+
+class MethodNotAllowed(StepwellError):
+    code = "method_not_allowed"
+
+
+class NoRoute(StepwellError):
+    code = "not_found"
+
+
+class InternalError(StepwellError):
+    code = "internal_error"
+
+
+class ErrorResponse(BaseModel):
+    """`code` is stable. `message` is for people."""
+
+    error: Failure
+
+
+CODES_BY_STATUS = {
+    400: ["malformed_body"],
+    401: ["unauthorized"],
+    403: ["forbidden"],
+    404: ["not_found"],
+    405: ["method_not_allowed"],
+    409: [
+        "idempotency_conflict",
+        "conversation_busy",
+        "conversation_exists",
+        "nothing_to_answer",
+        "job_finished",
+        "job_unfinished",
+        "already_decided",
+    ],
+    413: ["too_large"],
+    422: ["invalid_request", "unknown_agent"],
+    429: ["too_many_jobs"],
+    500: ["internal_error"],
+    503: ["unavailable", "store_full"],
+}
+_STATUS = {code: status for status, codes in CODES_BY_STATUS.items() for code in codes}
+_HEADERS = {
+    "unauthorized": {"WWW-Authenticate": "Bearer"},
+    "too_many_jobs": {"Retry-After": "5"},
+    "unavailable": {"Retry-After": "1"},
+    "store_full": {"Retry-After": "10"},
+}
+
+
+def status_of(error: StepwellError) -> int:
+    return _STATUS.get(error.code, 500)
+
+
+def headers_of(error: StepwellError) -> dict[str, str]:
+    return _HEADERS.get(error.code, {})
+
+
+def message_of(error: StepwellError) -> str:
+    if type(error) is Unavailable:  # Its own words name Redis's address, which is for the logs.
+        return "Redis is unavailable. Try again shortly."
+    return error.message
+
+
+def error_response(error: StepwellError) -> Response:
+    body = jsontext.dumps({"error": {"code": error.code, "message": message_of(error)}})
+    return Response(body, status_of(error), headers_of(error), "application/json")
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """A route's errors, for OpenAPI."""
+    return {
+        status: {"model": ErrorResponse, "description": ", ".join(CODES_BY_STATUS[status])}
+        for status in statuses
+    }
+
+
+async def _on_ours(request: Request, error: StepwellError) -> Response:
+    return error_response(error)
+
+
+async def _on_no_route(request: Request, error: HTTPException) -> Response:
+    asked = f"{request.method} {request.scope['path'][:200]!r}"
+    kind = MethodNotAllowed if error.status_code == 405 else NoRoute
+    response = error_response(kind(f"No route answers {asked}. /openapi.json lists them."))
+    response.headers.update(error.headers or {})
+    return response
+
+
+async def _on_disconnect(request: Request, error: ClientDisconnect) -> Response:
+    return error_response(MalformedBody("The connection closed before the body ended."))
+
+
+async def _on_bug(request: Request, error: Exception) -> Response:
+    """The server logs the exception after this."""
+    return error_response(InternalError("The API failed. Its log has the cause."))
+
+
+HANDLERS: dict[Any, Any] = {
+    StepwellError: _on_ours,
+    HTTPException: _on_no_route,
+    ClientDisconnect: _on_disconnect,
+    Exception: _on_bug,
+}

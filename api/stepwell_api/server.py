@@ -1,0 +1,90 @@
+"""Builds the REST service, and runs it."""
+
+import gc
+import socket
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import FastAPI
+
+from stepwell.agents.app import App
+from stepwell.core.errors import InvalidSettings
+from stepwell.settings import Settings
+from stepwell.telemetry.endpoint import serve_metrics
+from stepwell.telemetry.logs import configure_logging
+from stepwell_api.access import LocalOnly, is_loopback
+from stepwell_api.errors import HANDLERS
+from stepwell_api.holds import Holds
+from stepwell_api.routes import agents, conversations, events, files, health, jobs
+from stepwell_api.service import Service
+
+_BACKLOG = 4096
+_KEEP_ALIVE_SECONDS = 620  # Longer than load balancers' own, or they reuse a closing connection.
+_DRAIN_SECONDS = 5  # Streams and long polls end at once. This is for requests in mid-transfer.
+
+
+def create_api(app: App, settings: Settings) -> FastAPI:
+    service = Service(app, settings)
+    routers = (jobs, events, conversations, files, agents, health)
+    api = FastAPI(
+        title="Stepwell",
+        summary="LLM agents as durable jobs.",
+        version=version("stepwell"),
+        lifespan=lambda _: service.running(),
+        exception_handlers=HANDLERS,
+        redoc_url=None,
+    )
+    # One flat list, busiest first, since a request is matched against each route in turn.
+    api.router.routes[:0] = [route for module in routers for route in module.router.routes]
+    api.state.service = service
+    if not settings.tenants_by_key:
+        api.add_middleware(LocalOnly)
+    return api
+
+
+def serve(
+    app: App,
+    settings: Settings,
+    *,
+    host: str,
+    port: int,
+    metrics_host: str,
+    metrics_port: int | None,
+) -> None:
+    """Runs until SIGTERM or SIGINT."""
+    if not settings.tenants_by_key and not is_loopback(host):
+        raise InvalidSettings(
+            f"The API has no keys, so it listens only on loopback, and not on {host!r}. "
+            "Set STEPWELL_API_KEYS=tenant:key."
+        )
+    configure_logging(settings)
+    api = create_api(app, settings)
+    service: Service = api.state.service
+    if metrics_port is not None:
+        serve_metrics(service.metrics, metrics_host, metrics_port)
+    config = uvicorn.Config(
+        api,
+        host=host,
+        port=port,
+        http="httptools",
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=settings.log_level == "debug",
+        server_header=False,
+        backlog=_BACKLOG,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    gc.freeze()  # What was imported stays, so collections need not walk it.
+    _Server(config, service.holds).run()
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, holds: Holds) -> None:
+        super().__init__(config)
+        self._holds = holds
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._holds.end_all()
+        await super().shutdown(sockets)

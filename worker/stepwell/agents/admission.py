@@ -1,0 +1,120 @@
+"""Checks a submission against its agent, and makes the job that the store will create."""
+
+from collections.abc import Sequence
+
+from stepwell.agents.agent import Agent
+from stepwell.agents.app import App
+from stepwell.core import jsontext
+from stepwell.core.content import checked_content, filled_content, is_blank
+from stepwell.core.errors import DefinitionError, InvalidRequest, NothingToAnswer, TooLarge
+from stepwell.core.history import checked_history
+from stepwell.core.jobs import JobSpec, NewJob, new_id
+from stepwell.core.messages import Content, Message, user_message
+from stepwell.core.records import File, Limits
+from stepwell.core.submission import MAX_METADATA_BYTES, Submission
+from stepwell.settings import Settings
+
+
+def admit(
+    app: App, settings: Settings, tenant: str, submission: Submission, files: Sequence[File] = ()
+) -> NewJob:
+    """`files` are the records of `submission.files`."""
+    agent = app.agent(submission.agent)
+    metadata = submission.metadata or {}
+    if metadata and len(jsontext.dumps(metadata).encode()) > MAX_METADATA_BYTES:
+        raise TooLarge(f"`metadata` is over {MAX_METADATA_BYTES} bytes. Upload a file instead.")
+    tools = _tools(agent, submission.tools)
+    spec = JobSpec(
+        conversation_id=submission.conversation_id or new_id("conv"),
+        limits=_limits(agent, submission, settings.model),
+        user=submission.user,
+        metadata=metadata,
+        tools=tools,
+        tool_choice=_tool_choice(agent, tools, submission.tool_choice),
+    )
+    distinct = {file.id: file for file in files}
+    job = app.new_job(agent, tenant, spec, _messages(submission, list(distinct.values())))
+    job.files = list(distinct)
+    return job
+
+
+def _messages(submission: Submission, files: list[File]) -> list[Message]:
+    history = checked_history(submission.history or ())
+    if files:
+        return [*history, user_message(_with_attachments(submission.input or [], files))]
+    if submission.input is not None:
+        return [*history, user_message(filled_content(submission.input, "input"))]
+    if not submission.history and submission.conversation_id is None:
+        raise InvalidRequest("`input` is required, unless the job carries on a conversation.")
+    if submission.history and (not history or history[-1]["role"] == "assistant"):
+        raise NothingToAnswer
+    return history
+
+
+def _with_attachments(sent: Content, files: list[File]) -> Content:
+    content = checked_content(sent, "input")
+    if isinstance(content, str):
+        content = [] if is_blank(content) else [{"type": "text", "text": content}]
+    return content + [
+        {"type": "attachment", "file_id": f.id, "name": f.name, "media_type": f.media_type}
+        for f in files
+    ]
+
+
+def _limits(agent: Agent, submission: Submission, default_model: str | None) -> Limits:
+    asked = {n: v for n in Limits.model_fields if (v := getattr(submission, n)) is not None}
+    for name, value in asked.items():
+        if (most := getattr(agent.limits, name)) is not None and value > most:
+            raise InvalidRequest(
+                f"`{name}` is {value}, above the agent's {most}. A job can only lower a limit."
+            )
+    if "max_cost_usd" in asked and not _is_priced(agent, default_model):
+        raise InvalidRequest(
+            f"`max_cost_usd` needs a price, and the model of {agent.name!r} has none. "
+            "Send `max_total_tokens`, or give the model one with Model(price=...)."
+        )
+    return agent.limits.model_copy(update=asked) if asked else agent.limits
+
+
+def _is_priced(agent: Agent, default_model: str | None) -> bool:
+    try:
+        return agent.resolved_model(default_model).is_priced
+    except DefinitionError:
+        return False
+
+
+def _tools(agent: Agent, names: list[str] | None) -> list[str] | None:
+    if names is None:
+        return None
+    for name in names:
+        # Only a worker knows which tools a toolset will bring.
+        if name not in agent.tools and not agent.toolsets:
+            raise _no_such_tool("tools", name, list(agent.tools))
+    return list(dict.fromkeys(names))
+
+
+def _tool_choice(agent: Agent, tools: list[str] | None, choice: object) -> str | None:
+    offered = list(agent.tools) if tools is None else tools
+    may_have_more = tools is None and bool(agent.toolsets)
+    match choice:
+        case None | "auto":
+            return None
+        case "none":
+            return "none"
+        case "required":
+            if not offered and not may_have_more:
+                raise InvalidRequest("`tool_choice` is 'required', but this job has no tools.")
+            return "required"
+        case str(name) | {"function": {"name": str(name)}} | {"name": str(name)}:
+            if name not in offered and not may_have_more:
+                raise _no_such_tool("tool_choice", name, offered)
+            return name
+    raise InvalidRequest(
+        "`tool_choice` must be auto, none, required, a tool's name, "
+        'or {"type": "function", "function": {"name": ...}}.'
+    )
+
+
+def _no_such_tool(field: str, name: str, known: list[str]) -> InvalidRequest:
+    fix = f"Choose from: {', '.join(known)}." if known else "It has none."
+    return InvalidRequest(f"`{field}` names {name[:200]!r}, which is no tool of this job. {fix}")

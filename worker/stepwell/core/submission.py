@@ -1,0 +1,93 @@
+"""What a caller sends to start a job, and how a mistake in any request is worded."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+from stepwell.core.errors import InvalidRequest
+
+MAX_FILES = 10
+MAX_NAME_LENGTH = 512  # Of a conversation id, a user and the like. Each may go into a Redis key.
+MAX_METADATA_BYTES = 256 * 1024  # Every step and every listing of the job loads it.
+_LARGEST_COUNT = 2**53 - 1  # Lua and JavaScript hold no larger integer exactly.
+_LONGEST_SECONDS = 10 * 365 * 86400
+_PROBLEMS_SHOWN = 5
+
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+SentContent = str | list[dict[str, Any]]
+
+
+class Form(BaseModel):
+    """Fields that a caller fills in. Null is the same as absent."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, fields: Any) -> Self:
+        """Raises InvalidRequest, which names each field that is wrong."""
+        if not isinstance(fields, dict):
+            raise InvalidRequest("The body must be a JSON object.")
+        given = {name: value for name, value in fields.items() if value is not None}
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            problems = cls._worded(error.errors(include_url=False, include_input=False))
+            raise InvalidRequest(" ".join(problems)) from None
+
+    @classmethod
+    def _worded(cls, errors: list[ErrorDetails]) -> list[str]:
+        by_field: dict[str, list[ErrorDetails]] = {}
+        for error in errors:
+            by_field.setdefault(str(error["loc"][0])[:100] if error["loc"] else "", []).append(
+                error
+            )
+        return [cls._problem(*entry) for entry in list(by_field.items())[:_PROBLEMS_SHOWN]]
+
+    @classmethod
+    def _problem(cls, field: str, errors: list[ErrorDetails]) -> str:
+        # A union has an error for each branch. The deepest is of the branch that was meant.
+        error = max(errors, key=lambda error: len(error["loc"]))
+        if error["type"] == "missing":
+            return f"`{field}` is required."
+        if error["type"] == "extra_forbidden":
+            if close := get_close_matches(field, cls.model_fields, 1):
+                return f"`{field}` is not a known field. Did you mean `{close[0]}`?"
+            return f"`{field}` is not a known field. Choose from: {', '.join(cls.model_fields)}."
+        indexes = "".join(f"[{step}]" for step in error["loc"] if isinstance(step, int))
+        return f"`{field}{indexes}`: {error['msg'].removeprefix('Input ')}."
+
+
+class Submission(Form):
+    """A request to an agent. A limit may be lower than the agent's own, and not higher."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"agent": "support", "input": "Where is my order?"}]}
+    )
+
+    agent: Name
+    input: SentContent | None = Field(
+        None,
+        description="Text or OpenAI content parts. Without it, the job carries on from where "
+        "its conversation or its `history` stopped.",
+    )
+    conversation_id: Name | None = Field(None, description="Any text. By default, a new id.")
+    if_busy: Literal["queue", "reject"] = Field(
+        "queue", description="What to do if the conversation has an unfinished job."
+    )
+    history: list[dict[str, Any]] | None = Field(
+        None, description="OpenAI chat messages that a new conversation starts with."
+    )
+    files: list[Name] | None = Field(None, max_length=MAX_FILES, description="Ids of files.")
+    user: Name | None = Field(None, description="Who the job acts for. Tools see `ctx.user`.")
+    metadata: dict[str, Any] | None = Field(None, description="Comes back as it was sent.")
+    tools: list[Name] | None = Field(None, description="The agent's tools that this job may use.")
+    tool_choice: Name | dict[str, Any] | None = Field(
+        None, description="For the first iteration: auto, none, required or a tool's name."
+    )
+    max_iterations: int | None = Field(None, ge=1, le=_LARGEST_COUNT)
+    max_tool_calls: int | None = Field(None, ge=0, le=_LARGEST_COUNT)
+    max_total_tokens: int | None = Field(None, ge=1, le=_LARGEST_COUNT)
+    max_cost_usd: float | None = Field(None, gt=0, le=_LARGEST_COUNT)
+    timeout: float | None = Field(None, gt=0, le=_LONGEST_SECONDS, description="In seconds.")
