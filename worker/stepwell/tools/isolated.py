@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
+import inspect
 import multiprocessing
 import os
 import pickle
@@ -40,13 +41,14 @@ def prepare_isolation(tools: Iterable[object]) -> None:
     isolated = [tool for tool in _with_inner(tools) if tool.options.isolated]
     if not isolated:
         return
-    # Each child runs the main script's imports again, so have those of our command ready too.
-    modules = {isolated_child.__name__, *({"stepwell.cli"} & sys.modules.keys())}
+    # Each child runs the main script again, so have that script's imports ready too.
+    imported = map(inspect.getmodule, list(vars(sys.modules["__main__"]).values()))
+    modules = {isolated_child.__name__, *(module.__name__ for module in imported if module)}
     for tool in isolated:
         _pickled(tool)
         modules.add(source_of(tool).__module__ if callable(tool) else type(tool).__module__)
     forkserver = multiprocessing.get_context("forkserver")
-    forkserver.set_forkserver_preload(sorted(modules))
+    forkserver.set_forkserver_preload(sorted(modules - {"__main__"}))
     first = forkserver.Process(target=os.getpid)  # So that no call's timeout pays for the imports.
     first.start()
     first.join()
