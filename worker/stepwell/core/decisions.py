@@ -76,6 +76,10 @@ class InvalidOutput(ValueError):
     """An answer does not fit the agent's output type. The message says how."""
 
 
+def correction(error: InvalidOutput) -> str:
+    return f"Your answer does not fit the schema: {error}\nAnswer again, with only the JSON."
+
+
 def at_limit(limit: str, summarize: bool, output: Any = None) -> Finish | Summarize:
     return Summarize(limit) if summarize else Finish.incomplete(limit, output)
 
@@ -99,10 +103,7 @@ def decide_next(
     except InvalidOutput as error:
         if progress.invalid_outputs >= MAX_OUTPUT_RETRIES:
             return Finish.failed("invalid_output", f"The answer does not fit the schema: {error}")
-        return AskAgain(
-            f"Your answer does not fit the schema: {error}\nAnswer again, with only the JSON.",
-            invalid_output=True,
-        )
+        return AskAgain(correction(error), invalid_output=True)
 
 
 def decide_after_tools(

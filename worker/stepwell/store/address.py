@@ -50,7 +50,9 @@ class Address:
             return library.ConnectionPool.from_url(self._url, **options)
         sentinel = library.Sentinel(
             self._sentinels,
-            sentinel_kwargs=_OPTIONS | {"socket_timeout": 1, "retry": None} | self._sentinel_options,
+            sentinel_kwargs=_OPTIONS
+            | {"socket_timeout": 1, "retry": None}
+            | self._sentinel_options,
         )
         return library.SentinelConnectionPool(self._master, sentinel, **options | self._options)
 

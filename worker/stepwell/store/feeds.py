@@ -41,7 +41,9 @@ class Feeds:
         if verdict == "no_job":
             raise NotFound("job", job_id)
         events, after, length, finished = values
-        return LogPage(list(enumerate(events, after + 1)), after + len(events), length, finished > 0)
+        return LogPage(
+            list(enumerate(events, after + 1)), after + len(events), length, finished > 0
+        )
 
     async def follow(
         self, tenant: str, job_id: str, after: int = 0, *, heartbeat: float

@@ -99,7 +99,7 @@ class Jobs:
             present(
                 tenant=tenant,
                 indexes=[f"{self._scripts.prefix}:t:{tenant}:{name}" for name in names],
-                cursor=cursor and str(_position(cursor)) or None,
+                cursor=(cursor and str(_position(cursor))) or None,
                 limit=limit,
             ),
         )
@@ -113,7 +113,9 @@ class Jobs:
     ) -> Page[Message]:
         """The job's own part of its conversation."""
         offset = _position(cursor)
-        [lines] = await self._on_job("read_messages", tenant, job_id, offset=offset, limit=limit + 1)
+        [lines] = await self._on_job(
+            "read_messages", tenant, job_id, offset=offset, limit=limit + 1
+        )
         return Page(
             data=[encoding.decode_public_message(line) for line in lines[:limit]],
             next_cursor=str(offset + limit) if len(lines) > limit else None,

@@ -22,6 +22,7 @@ from stepwell.store.claims import Claim
 from stepwell.store.scripts import Scripts, present
 
 OUTAGE_PAUSE = 0.2
+LONGEST_COOL_DOWN = 60  # The step that was refused may wait longer; the others then try again.
 
 State = dict[str, Any] | None  # `ctx.state` to save with a write. None leaves it as it is.
 
@@ -58,7 +59,9 @@ class Lease:
         self._usage: list[dict[str, Any]] = []
         self._files: dict[str, tuple[File, bytes]] = {}
         self._saved_state = claim.state_texts
+        self._cool: dict[str, Any] | None = None
         self._writes = 0
+        self.is_lost = False
         self._turn = asyncio.Lock()
 
     # These ride along with the next write.
@@ -87,6 +90,10 @@ class Lease:
             )
         )
 
+    def cool_down(self, refused: Reservation, seconds: float) -> None:
+        """Hold every worker's calls to the endpoint that refused this one."""
+        self._cool = {"endpoint": refused.gate, "ms": encoding.ms(min(seconds, LONGEST_COOL_DOWN))}
+
     def add_file(self, file: File, data: bytes) -> None:
         self._files[file.id] = file, data
 
@@ -102,15 +109,13 @@ class Lease:
         memo: str | None = None,
         attempts: int | None = None,
         deferred: bool = False,
-        cool: Reservation | None = None,
     ) -> None:
-        """Give the step up until `delay` has passed. With `cool`, its endpoint rests as long."""
+        """Give the step up until `delay` has passed."""
         await self._write(
             "postpone",
             delay_ms=encoding.ms(delay),
             fields=present(memo=memo, attempt=attempts),
             deferred=deferred,
-            cool=cool and cool.gate,
         )
 
     async def reserve(self, reservation: Reservation) -> bool:
@@ -206,10 +211,11 @@ class Lease:
             changes = None if state is None else self._state_changes(state)
             events = [{"type": t, "fields": encoding.inside(fields)} for t, fields in self._events]
             usage, self._events, self._usage = self._usage, [], []
-            if script == "publish" and not (events or usage):
+            cool, self._cool = self._cool, None
+            riders = present(events=events or None, usage=usage or None, state=changes, cool=cool)
+            if script == "publish" and not riders:
                 return "ok"
-            args = present(**args, events=events or None, usage=usage or None, state=changes)
-            return await self._run(script, args)
+            return await self._run(script, present(**args) | riders)
 
     async def _run(self, script: str, args: dict[str, Any], blob: bytes = b"") -> str:
         self._writes += 1
@@ -221,6 +227,7 @@ class Lease:
                 await asyncio.sleep(OUTAGE_PAUSE)
                 continue
             if verdict == "lease_lost":
+                self.is_lost = True
                 raise LeaseLost(self.claim.step_id)
             return verdict
 

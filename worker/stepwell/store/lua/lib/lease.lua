@@ -32,13 +32,14 @@ local function add_usage(job, used)
 end
 
 -- Returns the step and job that `token` holds, or nil. It also applies what rides along with any
--- write: events, usage and state. Writes are numbered, so a replayed one applies them only once.
+-- write: events, usage, state and a cool-down. Writes are numbered, so a replay adds nothing.
 local function leased()
   local token, write = args.token, args.write
   local id = call('HGET', P .. ':holders', token)
   if not id then return nil end
   even_when_full()
   local step, job = load_step(id)
+  if args.cool then cool_down(args.cool.endpoint, args.cool.ms) end
   if (args.events or args.usage or args.state) and write > tonumber(step.written or 0) then
     set(step, {written = write})
     if not FINAL[job.status] then  -- Nothing follows job.finished.

@@ -1,0 +1,24 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.stack import Stack
+
+
+@pytest.fixture
+def start_stack(tmp_path_factory):
+    """`start_stack("tests.pkg.module:app", workers=2, env={...})`, for one test."""
+    yield from _stacks(tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def start_shared_stack(tmp_path_factory):
+    """The same for a whole file, which is quicker: use it in a module-scoped fixture."""
+    yield from _stacks(tmp_path_factory)
+
+
+def _stacks(folders):
+    with ExitStack() as exits:
+        yield lambda app, **options: exits.enter_context(
+            Stack(app, folders.mktemp("stack"), **options)
+        )

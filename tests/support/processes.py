@@ -1,0 +1,112 @@
+"""Starting, watching and ending the processes of a test."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import redis
+
+ROOT = Path(__file__).parents[2]
+
+
+def free_port():
+    with socket.socket() as sock:
+        sock.bind(("127.0.0.1", 0))
+        return sock.getsockname()[1]
+
+
+def wait_until(check, timeout=60, what=None):
+    """The first true value of `check()`."""
+    deadline = time.monotonic() + timeout
+    while not (value := check()):
+        assert time.monotonic() < deadline, f"waited {timeout} s for {what or check}"
+        time.sleep(0.02)
+    return value
+
+
+class Process:
+    """A child in a process group of its own, with its output in a file."""
+
+    def __init__(self, args, log_path, env=None, cwd=None):
+        self.log_path = Path(log_path)
+        with self.log_path.open("ab") as log:
+            self.popen = subprocess.Popen(
+                [str(arg) for arg in args],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=env,
+                cwd=cwd,
+                start_new_session=True,
+            )
+        self.pid = self.popen.pid
+
+    @property
+    def alive(self):
+        return self.popen.poll() is None
+
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    def log_entries(self):
+        return [json.loads(line) for line in self.log().splitlines() if line.startswith("{")]
+
+    def wait_for(self, check, what):
+        def ready():
+            assert self.alive, f"it exited before {what}:\n{self.log()}"
+            return check()
+
+        return wait_until(ready, 120, what)
+
+    def signal(self, number):
+        self.popen.send_signal(number)
+
+    def kill(self):
+        """SIGKILL for the process alone, as a crash would leave its children."""
+        self.popen.kill()
+        self.popen.wait()
+
+    def wait(self, timeout=60):
+        return self.popen.wait(timeout)
+
+    def end(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self.popen.wait()
+
+
+class RedisServer:
+    """A real Redis with an AOF. `start()` after `kill()` brings it back on the same port."""
+
+    def __init__(self, folder, *options):
+        self.folder, self.port, self.options = Path(folder), free_port(), options
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.client = redis.Redis("127.0.0.1", self.port, protocol=2, retry=None)
+        self.start()
+
+    def start(self):
+        args = ["redis-server", "--bind", "127.0.0.1", "--port", self.port, "--dir", self.folder]
+        args += ["--appendonly", "yes", "--save", "", *self.options]
+        self.process = Process(args, self.folder / "redis.log")
+        self.process.wait_for(self._answers, "Redis answered")
+
+    def _answers(self):
+        try:
+            return self.client.ping()
+        except redis.AuthenticationError:
+            return True
+        except redis.ConnectionError:
+            return False
+
+    def kill(self):
+        self.process.kill()
+
+    def stop(self):
+        self.client.close()
+        self.process.end()

@@ -1,0 +1,54 @@
+"""Turns the tool calls of a reply into steps, or into results where they cannot run."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from stepwell.core.decisions import PlannedCall
+from stepwell.core.messages import ToolCall
+from stepwell.core.results import Settlement
+
+CALLER_RESULT = "The caller runs this tool."
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    queue: str
+    sequential: bool = False
+
+
+def plan_calls(
+    job_id: str,
+    iteration: int,
+    calls: Sequence[ToolCall],
+    routes: Mapping[str, Route],
+    caller_tools: Collection[str],
+) -> list[PlannedCall]:
+    """A call's id comes from its job, iteration and position, never from the provider."""
+    planned = []
+    for position, call in enumerate(calls, 1):
+        route = routes.get(call.name, Route(""))
+        planned.append(
+            PlannedCall(
+                call_id=f"call_{job_id.removeprefix('job_')}_{iteration}_{position}",
+                tool_call_id=call.id,
+                tool=call.name,
+                arguments=call.arguments,
+                iteration=iteration,
+                queue=route.queue,
+                sequential=route.sequential,
+                result=_without_running(call, routes, caller_tools),
+            )
+        )
+    return planned
+
+
+def _without_running(
+    call: ToolCall, routes: Mapping[str, Route], caller_tools: Collection[str]
+) -> Settlement | None:
+    if call.name not in routes and call.name not in caller_tools:
+        names = ", ".join([*routes, *caller_tools])
+        advice = f"Choose from: {names}." if names else "No tools are available."
+        return Settlement("invalid", f"Unknown tool {call.name[:200]!r}. {advice}")
+    if call.problem:
+        return Settlement("invalid", call.problem)
+    return None if call.name in routes else Settlement("caller", CALLER_RESULT)

@@ -1,0 +1,1 @@
+"""The worker: Celery, the steps that its tasks run, lease renewal and shutdown."""

@@ -1,0 +1,34 @@
+"""What the steps of one process share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from stepwell.agents.agent import Agent
+from stepwell.agents.app import App
+from stepwell.agents.model import Model
+from stepwell.models import ModelCaller
+from stepwell.runtime.flusher import Flusher
+from stepwell.settings import Settings
+from stepwell.store import Store
+from stepwell.telemetry.metrics import Metrics
+from stepwell.tools.user_code import UserCode
+
+
+@dataclass(kw_only=True)
+class Services:
+    app: App
+    settings: Settings
+    store: Store
+    metrics: Metrics
+    caller: ModelCaller
+    code: UserCode
+    deps: Any = None
+
+    @cached_property
+    def flusher(self) -> Flusher:
+        return Flusher()
+
+    def model_of(self, agent: Agent) -> Model:
+        """Raises DefinitionError if it has none."""
+        return agent.resolved_model(self.settings.model)

@@ -1,0 +1,163 @@
+"""A worker process: Celery on the main thread, and the engine on a loop beside it."""
+
+import asyncio
+import gc
+import os
+import secrets
+import signal
+import socket
+import threading
+import time
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack, suppress
+from typing import Any, TypeVar
+
+import structlog
+import uvloop
+
+from stepwell.agents.app import App
+from stepwell.core.errors import InvalidSettings, Unavailable
+from stepwell.models import ModelCaller
+from stepwell.runtime.celery_app import make_celery, make_worker, stop_consuming
+from stepwell.runtime.engine import Engine
+from stepwell.runtime.lifetime import bound_lifespan, running
+from stepwell.runtime.services import Services
+from stepwell.settings import Settings
+from stepwell.store import Store
+from stepwell.telemetry.endpoint import serve_metrics
+from stepwell.telemetry.logs import configure_logging
+from stepwell.telemetry.metrics import Metrics
+from stepwell.tools.isolated import prepare_isolation
+from stepwell.tools.user_code import UserCode
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+
+RENEW_SECONDS = 1  # Also how late a step may hear of a cancel.
+_SILENT_SECONDS = 30  # Without a pulse from Celery or the engine, after which /healthz fails.
+_HAND_BACK_SHARE = 0.8  # Of the grace period. The rest is for handing back, and the lifespan.
+
+
+def run_worker(
+    app: App,
+    settings: Settings,
+    *,
+    queues: list[str] | None,
+    concurrency: int,
+    metrics_host: str,
+    metrics_port: int | None,
+) -> int:
+    """Runs until SIGTERM or SIGINT. The exit code is 1 if the worker asks to be replaced."""
+    if unknown := [queue for queue in queues or () if queue not in app.queues]:
+        raise InvalidSettings(
+            f"The app has no queue {unknown[0]!r}. Choose from: {', '.join(app.queues)}."
+        )
+    configure_logging(settings)
+    worker = _Worker(app, settings, queues or app.queues, concurrency)
+    if metrics_port:
+        serve_metrics(worker.services.metrics, metrics_host, metrics_port, worker.is_alive)
+    return worker.run()
+
+
+class _Worker:
+    def __init__(self, app: App, settings: Settings, queues: list[str], concurrency: int) -> None:
+        self._queues, self._concurrency = queues, concurrency
+        self._name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(3)}"
+        self._loop = uvloop.new_event_loop()
+        self._pulses = dict.fromkeys(("celery", "engine"), time.monotonic())
+        self._exit_code = 0
+        metrics = Metrics(app)
+        self.services = Services(
+            app=app,
+            settings=settings,
+            store=Store(settings, on_note=metrics.note),
+            metrics=metrics,
+            caller=ModelCaller(),
+            code=UserCode(settings.max_abandoned_threads, self._ask_to_be_replaced),
+        )
+        self._engine = Engine(self.services)
+        metrics.watch("worker_slots", "Steps that this worker can run.", lambda: concurrency)
+        metrics.watch("worker_busy_slots", "Steps that it runs now.", lambda: self._engine.busy)
+        metrics.watch(
+            "worker_abandoned_threads",
+            "Threads of sync code that outlived its timeout.",
+            lambda: self.services.code.abandoned,
+        )
+
+    def run(self) -> int:
+        self._prepare()
+        threading.Thread(target=self._loop.run_forever, name="stepwell-engine", daemon=True).start()
+        stack = AsyncExitStack()
+        self._wait_for(self._start(stack))
+        celery = make_celery(self.services.store, self._queues, self._run_step)
+        worker = make_worker(celery, self._concurrency, lambda: self._pulse("celery"))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self._loop.call_soon_threadsafe(self._drain))
+        gc.freeze()  # What is loaded by now stays, so the collector need not look at it again.
+        log.info("worker.ready", queues=self._queues, concurrency=self._concurrency)
+        worker.start()
+        asked_to_stop = self._engine.draining
+        self._wait_for(stack.aclose())
+        log.info("worker.stopped")
+        return self._exit_code if asked_to_stop else 1
+
+    def is_alive(self) -> bool:
+        """An outage of Redis is not this worker's fault, and a restart would not mend it."""
+        return (
+            self._engine.draining or time.monotonic() - min(self._pulses.values()) < _SILENT_SECONDS
+        )
+
+    def _prepare(self) -> None:
+        for agent in self.services.app.all_agents:
+            if agent.model_queue in self._queues:
+                self.services.caller.prepare(self.services.model_of(agent))
+        prepare_isolation(
+            tool
+            for agent in self.services.app.all_agents
+            for tool in agent.all_tools()
+            if agent.queue_of(tool) in self._queues
+        )
+
+    async def _start(self, stack: AsyncExitStack) -> None:
+        await stack.enter_async_context(running(self.services, bound_lifespan(self.services.app)))
+        for forever in (self._renew_forever(), self.services.store.fleet.sweep_forever()):
+            stack.callback(asyncio.create_task(forever).cancel)
+
+    def _run_step(self, lane: str) -> None:
+        self._wait_for(self._engine.run_next(lane))
+
+    async def _renew_forever(self) -> None:
+        pause = min(RENEW_SECONDS, self.services.settings.lease_seconds / 5)
+        while True:
+            self._pulse("engine")
+            try:
+                with suppress(Unavailable):  # The sweeper logs outages.
+                    await self._engine.renew(self._name, self._queues)
+            except Exception:
+                log.exception("renewal.failed")
+            await asyncio.sleep(pause)
+
+    def _drain(self) -> None:
+        """Claim nothing new, let running steps end, and hand back those that take too long."""
+        if self._engine.draining:  # Asked twice: do not wait.
+            return self._engine.hand_back()
+        grace = self.services.settings.shutdown_grace
+        log.info("worker.draining", running=self._engine.busy, grace=grace)
+        self._engine.draining = True
+        stop_consuming()
+        self._loop.call_later(grace * _HAND_BACK_SHARE, self._engine.hand_back)
+        # With Redis away, nothing can be handed back. The leases will run out instead.
+        self._loop.call_later(grace, os._exit, self._exit_code)
+        return None
+
+    def _ask_to_be_replaced(self) -> None:
+        self._exit_code = 1
+        if not self._engine.draining:
+            self._drain()
+
+    def _pulse(self, part: str) -> None:
+        self._pulses[part] = time.monotonic()
+
+    def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()

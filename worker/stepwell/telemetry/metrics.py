@@ -1,0 +1,155 @@
+"""Prometheus metrics. Every label's values come from the app's own code, so they are bounded."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Protocol
+
+import structlog
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    disable_created_metrics,
+)
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from stepwell.core.messages import CallUsage
+from stepwell.core.records import FINAL_STATUSES
+
+log = structlog.get_logger()
+
+_SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
+_JOB_SECONDS = (*_SECONDS[2:], 900, 3600, 6 * 3600, 86400)
+_STEP_KINDS = ("model", "tool", "hook")
+
+
+class AppNames(Protocol):
+    @property
+    def all_agents(self) -> list[Any]: ...
+    @property
+    def queues(self) -> list[str]: ...
+
+
+class Metrics:
+    """One process's metrics. Sum its counters over all processes, the API's included."""
+
+    def __init__(self, app: AppNames) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        self._agents, self._queues = [agent.name for agent in app.all_agents], app.queues
+
+        self.jobs = self._counter("jobs", "Jobs that ended.", "agent", "status")
+        self.job_seconds = self._histogram(
+            "job_duration", "From submission to the end.", "agent", buckets=_JOB_SECONDS
+        )
+        self.model_calls = self._counter(
+            "model_calls", "Model calls: ok, or the error's code.", "agent", "model", "outcome"
+        )
+        self.model_seconds = self._histogram("model_latency", "A whole reply.", "agent", "model")
+        self.first_token_seconds = self._histogram(
+            "model_first_token", "Until a reply's first piece.", "agent", "model"
+        )
+        self.tokens = self._counter(
+            "tokens", "Tokens: input, output, or cached (part of input).", "agent", "model", "kind"
+        )
+        self.cost = self._counter("cost_usd", "Known cost of model calls.", "agent", "model")
+        self.tool_calls = self._counter("tool_calls", "Tool calls.", "agent", "tool", "outcome")
+        self.tool_seconds = self._histogram("tool_latency", "One attempt.", "agent", "tool")
+        self.retries = self._counter("retries", "Retries of steps.", "agent", "kind")
+        self.leases_lost = self._counter(
+            "leases_lost", "Steps taken back from a dead worker.", "agent", "kind"
+        )
+        self.hooks_dropped = self._counter(
+            "hooks_dropped", "on_event steps that failed their last try.", "agent"
+        )
+        # A series that starts at its first increment hides that increment from rate().
+        for agent in self._agents:
+            self.hooks_dropped.labels(agent)
+            for status in sorted(FINAL_STATUSES):
+                self.jobs.labels(agent, status)
+            for kind in _STEP_KINDS:
+                self.retries.labels(agent, kind)
+                self.leases_lost.labels(agent, kind)
+
+    def note(self, note: dict[str, Any]) -> None:
+        """Count and log what a script saw happen. Any process can end a job or reap a lease."""
+        agent = note["agent"]
+        if note["kind"] == "job_finished":
+            seconds = (note["finished_at"] - note["created_at"]) / 1000
+            self.jobs.labels(agent, note["status"]).inc()
+            self.job_seconds.labels(agent).observe(seconds)
+            fields = {"job_id": note["job_id"], "status": note["status"], "seconds": seconds}
+            log.info("job.finished", agent=agent, **fields)
+        elif note["kind"] == "lease_lost":
+            self.leases_lost.labels(agent, note["step_kind"]).inc()
+            _, job_id, step = note["step"].split("/")
+            log.warning("lease.expired", agent=agent, job_id=job_id, step_id=step)
+
+    def count_usage(self, agent: str, model: str, usage: CallUsage) -> None:
+        for kind, tokens in (
+            ("input", usage.input_tokens),
+            ("output", usage.output_tokens),
+            ("cached", usage.cached_tokens),
+        ):
+            if tokens:
+                self.tokens.labels(agent, model, kind).inc(tokens)
+        if usage.cost_usd:
+            self.cost.labels(agent, model).inc(usage.cost_usd)
+
+    def watch(self, name: str, help: str, read: Callable[[], float]) -> None:
+        Gauge(f"stepwell_{name}", help, registry=self.registry).set_function(read)
+
+    def watch_fleet(self, snapshot: Callable[[], Any]) -> None:
+        """Add the fleet's gauges. Every API replica reports the same ones: take `max`, not `sum`."""
+        self.registry.register(_FleetGauges(snapshot, self._agents, self._queues))
+
+    def _counter(self, name: str, help: str, *labels: str) -> Counter:
+        return Counter(f"stepwell_{name}", help, labels, registry=self.registry)
+
+    def _histogram(
+        self, name: str, help: str, *labels: str, buckets: tuple[float, ...] = _SECONDS
+    ) -> Histogram:
+        name = f"stepwell_{name}_seconds"
+        return Histogram(name, help, labels, registry=self.registry, buckets=buckets)
+
+
+class _FleetGauges(Collector):
+    def __init__(self, snapshot: Callable[[], Any], agents: list[str], queues: list[str]) -> None:
+        self._snapshot, self._agents, self._queues = snapshot, agents, queues
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        fleet = self._snapshot()
+        yield GaugeMetricFamily("stepwell_redis_up", "1 if Redis answers.", int(fleet is not None))
+        if fleet is None:
+            return
+        queues = sorted({*self._queues, *fleet.ready, *fleet.busy})
+        for name, help, values in (
+            ("depth", "Steps that could run now.", fleet.ready),
+            ("oldest_age_seconds", "The longest wait among them.", fleet.oldest_seconds),
+            ("running", "Steps that workers hold.", fleet.busy),
+            ("held", "Steps that wait on a rate limit.", fleet.held),
+            ("demand", "Depth plus running: scale on this.", fleet.ready + fleet.busy),
+            ("consumers", "Live workers.", fleet.consumers),
+        ):
+            yield _gauge(f"queue_{name}", help, "queue", queues, values)
+        agents = sorted({*self._agents, *fleet.approvals, *(agent for agent, _ in fleet.jobs)})
+        yield _gauge("approvals_pending", "Undecided approvals.", "agent", agents, fleet.approvals)
+        jobs = GaugeMetricFamily(
+            "stepwell_jobs_unfinished", "Jobs that have not ended.", labels=["agent", "status"]
+        )
+        for agent in agents:
+            for status in ("queued", "running", "waiting"):
+                jobs.add_metric([agent, status], fleet.jobs[agent, status])
+        yield jobs
+        yield GaugeMetricFamily("stepwell_redis_used_bytes", "Redis's memory.", fleet.used_memory)
+        yield GaugeMetricFamily("stepwell_redis_max_bytes", "Its limit, or 0.", fleet.max_memory)
+
+
+def _gauge(
+    name: str, help: str, label: str, keys: list[str], values: Mapping[str, float]
+) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"stepwell_{name}", help, labels=[label])
+    for key in keys:
+        family.add_metric([key], values.get(key, 0))
+    return family
