@@ -45,7 +45,8 @@ def demo() -> None:
         screen.line(provide_redis(supervisor, settings, Path(folder)))
         queues = sorted(app.queues)
         screen.line(f"Starting the API and a Celery worker for each queue: {', '.join(queues)}.")
-        url = start_services(supervisor, _APP, queues, LOOPBACK, *free_ports(1), concurrency=8)
+        (port,) = free_ports(1)
+        url = start_services(supervisor, _APP, queues, LOOPBACK, port, concurrency=8)
 
         screen.line()
         show_field(screen, "question", QUESTION)

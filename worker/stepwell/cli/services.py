@@ -1,6 +1,7 @@
 """`stepwell api`, `worker` and `dev`: the commands that serve an app until they are stopped."""
 
 import os
+import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from stepwell.cli.local_redis import provide_redis
 from stepwell.cli.stack import LOOPBACK, require_free_port, start_services
 from stepwell.cli.supervisor import Supervisor
 from stepwell.cli.terminal import Screen
+from stepwell.core.errors import DefinitionError
 from stepwell.settings import Settings, export_env_file
 
 if TYPE_CHECKING:
@@ -33,7 +35,14 @@ def load(app_path: str) -> tuple["App", Settings]:
 
     export_env_file()
     settings = Settings.load()
-    return load_app(app_path), settings
+    try:
+        return load_app(app_path), settings
+    except DefinitionError as error:
+        # No traceback is shown, so the message must say where the mistake is.
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.name == "<module>"]
+        if frames:
+            error.args = (f"{os.path.relpath(frames[-1].filename)}:{frames[-1].lineno}: {error}",)
+        raise
 
 
 def api(

@@ -1,0 +1,68 @@
+"""Runs `stepwell` as a user does: in a folder, with none of the developer's own settings."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import psutil
+
+STEPWELL = str(Path(sys.executable).with_name("stepwell"))
+
+
+class Shell:
+    def __init__(self, folder, **env):
+        self.folder = folder
+        self.mark = uuid.uuid4().hex
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("STEPWELL_", "OPENAI_", "FORCE_COLOR"))
+        }
+        self.env = inherited | {"TEST_SHELL": self.mark, "PYTHONPATH": str(Path(__file__).parent)}
+        self.env |= env
+        self.started = []
+
+    def run(self, *args, input="", **env):
+        options = {"cwd": self.folder, "env": self.env | env, "encoding": "utf-8", "timeout": 150}
+        return subprocess.run([STEPWELL, *args], input=input, capture_output=True, **options)
+
+    def start(self, *args, program=(STEPWELL,), **options):
+        """A process, whose `.output()` is what it has printed so far."""
+        log = self.folder / f"{uuid.uuid4().hex}.log"
+        with log.open("wb") as file:
+            options = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file} | options
+            process = subprocess.Popen([*program, *args], cwd=self.folder, env=self.env, **options)
+        process.output = lambda: log.read_text("utf-8", "replace")
+        self.started.append(process)
+        return process
+
+    def descendants(self):
+        """The live processes that came from this shell, orphans included."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.environ().get("TEST_SHELL") == self.mark:
+                    found.append(process)
+        return found
+
+    def close(self):
+        for process in self.started:
+            process.kill()
+            process.wait()
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "The condition never held."
+        time.sleep(0.05)
+    return value
+
+
+def wait_for_output(process, text):
+    wait_for(lambda: text in process.output() or process.poll() is not None)
+    assert text in process.output(), process.output()

@@ -1,0 +1,92 @@
+"""`demo` and `dev`: what they start, and that nothing of it is left."""
+
+import signal
+import socket
+import sys
+
+import psutil
+import pytest
+import redis
+
+from stepwell import Client
+from stepwell.cli.stack import free_ports
+from tests.cli.commands import wait_for, wait_for_output
+
+
+def start_dev(shell, port):
+    process = shell.start("dev", "shop:app", f"--port={port}")
+    wait_for_output(process, "Ready at")
+    return process, psutil.Process(process.pid).children(recursive=True)
+
+
+def alive(processes):
+    return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+
+
+@pytest.mark.parametrize("has_redis", [True, False])
+def test_the_demo_answers_from_its_tools_after_one_retry(shell, has_redis):
+    result = shell.run("demo", **({} if has_redis else {"PATH": str(shell.folder)}))
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert ("Nothing will persist" in result.stdout) != has_redis
+    assert "a scripted model" in result.stdout
+    assert result.stdout.count("find_order finished") == 2
+    assert result.stdout.count("track_parcel will retry") == 1
+    status, answer, usage = result.stdout.splitlines()[-3:]
+    assert "succeeded" in status
+    assert "Rotterdam" in answer and "being packed" in answer
+    assert "3 model calls" in usage
+    assert (shell.descendants(), list(shell.folder.iterdir())) == ([], [])
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_demo_that_is_stopped_while_it_starts_leaves_no_process(shell, number):
+    if number == signal.SIGKILL and sys.platform != "linux":
+        pytest.skip("Only Linux ends the children of a killed process.")
+    shell.env["TMPDIR"] = str(shell.folder)
+    demo = shell.start("demo")
+    wait_for(lambda: len(psutil.Process(demo.pid).children()) == 5)
+    children = psutil.Process(demo.pid).children()
+    demo.send_signal(number)
+    assert demo.wait(60) in (128 + number, -signal.SIGKILL)
+    wait_for(lambda: not alive(children), 10)
+    assert "Traceback" not in demo.output()
+
+
+def test_dev_keeps_jobs_across_ctrl_c_and_stops_everything_when_a_child_dies(shell, scripted_model):
+    shell.env |= scripted_model
+    (port,) = free_ports(1)
+    dev, children = start_dev(shell, port)
+    with Client(f"http://127.0.0.1:{port}") as client:
+        job = client.get(client.submit("careful", "A-1").id, wait=60)
+        dev.send_signal(signal.SIGINT)
+        assert (dev.wait(60), alive(children)) == (0, [])
+
+        dev, children = start_dev(shell, port)
+        client.approve(job.id, job.pending_approvals[0].call_id)
+        assert client.get(job.id, wait=60, until="final").output == "Your kettle (A-1) is paid."
+
+    next(child for child in children if "--queues=tools" in child.cmdline()).kill()
+    assert (dev.wait(60), alive(children)) == (1, [])
+    assert "The worker of the queue 'tools' was killed by signal 9" in dev.output()
+
+
+def test_dev_names_a_port_that_is_taken(shell, scripted_model):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = shell.run("dev", "shop:app", f"--port={taken.getsockname()[1]}", **scripted_model)
+    assert result.returncode == 1
+    assert "Choose another --port" in result.stderr
+
+
+def test_the_stand_in_for_redis_carries_a_large_file(shell):
+    (port,) = free_ports(1)
+    shell.start(str(port), program=(sys.executable, "-m", "stepwell.cli.fake_redis"))
+    wait_for(lambda: accepts(port))
+    content = bytes(range(256)) * 80_000
+    with redis.Redis("127.0.0.1", port, socket_timeout=60) as client:
+        client.set("file", content)
+        assert client.get("file") == content
+
+
+def accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
