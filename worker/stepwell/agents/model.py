@@ -103,7 +103,8 @@ class Model:
         if isinstance(self.adapter, str):
             return self.adapter  # type: ignore[return-value]
         # Few of the servers that stand in for OpenAI speak Responses.
-        return "chat" if self.preset.wire == "responses" and self._own_address else self.preset.wire
+        is_stand_in = self.preset.prices == "openai" and self._own_address
+        return "chat" if is_stand_in else self.preset.wire
 
     @property
     def tariff(self) -> Tariff | None:

@@ -20,6 +20,8 @@ class Preset:
     prices: str | None = None  # The provider's id in genai-prices.
 
     max_tokens_name: str = "max_tokens"
+    default_max_tokens: int | None = None  # For a server whose own default is uselessly low.
+    streams: bool = True
     asks_for_usage: bool = True  # Takes `stream_options`. The others send usage unasked, or never.
     takes_schema: bool = False  # Takes a JSON schema for the answer.
     takes_schema_with_tools: bool = False  # ...and can still call tools when it has one.
@@ -96,7 +98,7 @@ PRESETS: dict[str, Preset] = {
         max_tokens_name="max_completion_tokens",
         takes_reasoning_back=False,
     ),
-    "together": _hosted("TOGETHER", "https://api.together.xyz/v1", "together", takes_schema=True),
+    "together": _hosted("TOGETHER", "https://api.together.ai/v1", "together", takes_schema=True),
     "fireworks": _hosted(
         "FIREWORKS", "https://api.fireworks.ai/inference/v1", "fireworks", takes_schema=True
     ),
@@ -117,10 +119,10 @@ PRESETS: dict[str, Preset] = {
     ),
     "perplexity": _hosted(
         "PERPLEXITY",
-        "https://api.perplexity.ai",
+        "https://api.perplexity.ai/v1",
         "perplexity",
-        asks_for_usage=False,
-        takes_schema=True,
+        wire="responses",  # Its Agent API, which replaced Sonar's Chat Completions.
+        takes_reasoning_back=False,
     ),
     "openrouter": _hosted("OPENROUTER", "https://openrouter.ai/api/v1", "openrouter"),
     "cerebras": _hosted(
@@ -136,7 +138,7 @@ PRESETS: dict[str, Preset] = {
     "llamacpp": _local("LLAMACPP", 8080, takes_schema=True),
     "llamafile": _local("LLAMAFILE", 8080),
     "jan": _local("JAN", 1337),
-    "gpt4all": _local("GPT4ALL", 4891, asks_for_usage=False),
+    "gpt4all": _local("GPT4ALL", 4891, streams=False, default_max_tokens=2048),
     "localai": _local("LOCALAI", 8080),
     "textgen": _local("TEXTGEN", 5000),
     "koboldcpp": _local("KOBOLDCPP", 5001),

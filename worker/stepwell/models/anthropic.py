@@ -58,7 +58,9 @@ def _body(request: ModelRequest, schema: Any) -> dict[str, Any]:
         "messages": messages,
         "stream": request.stream,
     }
-    output_config = {"format": {"type": "json_schema", "schema": schema}} if schema else {}
+    output_config: dict[str, Any] = {}
+    if schema:
+        output_config["format"] = {"type": "json_schema", "schema": schema}
     if (effort := params.pop("reasoning_effort", None)) not in (None, "none"):
         output_config["effort"] = "low" if effort == "minimal" else effort
         params.setdefault("thinking", {"type": "adaptive", "display": "summarized"})

@@ -12,10 +12,13 @@ CUT_OFF = "the arguments were cut off before their end"
 NOT_AN_OBJECT = "the arguments are not one JSON object"
 
 _OPENING_FENCE = re.compile(r"`+[\w-]*\s*")
-# A quote that never closes matches only the last alternative. An apostrophe opens no string.
+# An apostrophe inside a word neither opens nor closes a string.
 _TOKEN = re.compile(
     r"""
-    "(?:[^"\\]++|\\.)*+" | (?<!\w)'(?:[^'\\]++|\\.|'(?=\w))*+' | [{}\[\]] | :\s*(?=[,}]) | "|(?<!\w)'
+    "(?:[^"\\]++|\\.)*+" | (?<!\w)'(?:[^'\\]++|\\.|'(?=\w))*+'  # A string.
+    | [{}\[\]]
+    | :\s*+(?=[,}])  # A name with no value.
+    | " | (?<!\w)'  # A string that never closes.
     """,
     re.S | re.X,
 )

@@ -166,8 +166,8 @@ class ReplyBuilder:
         draft = next((peer for peer in reversed(peers) if id and peer.id == id), peers[-1])
         if id and draft.id and id != draft.id:
             # Some give every piece a fresh id, and only the first a name.
-            is_rest = arguments and draft.name and not (name or draft.is_complete())
-            return draft if is_rest else None
+            is_open = draft.name and not draft.is_complete()
+            return draft if is_open and arguments and not name else None
         if (name or (id and not draft.id)) and draft.name and draft.is_complete():
             return None
         if name and draft.name and name != draft.name:

@@ -59,7 +59,9 @@ class Retry:
 def plan_call(request: ModelRequest, attempt: Attempt) -> Call:
     # A deploy may have shortened the chain since the attempt was stored.
     model = list(as_model(request.model).chain())[: attempt.position + 1][-1]
-    request = replace(request, model=model, params=merged_params(model.params, request.params))
+    defaults = {"max_tokens": length} if (length := model.preset.default_max_tokens) else {}
+    params = merged_params(defaults, model.params, request.params)
+    request = replace(request, model=model, params=params)
     budgets = [] if attempt.budget is None else [attempt.budget]
     if size := model.context_tokens:
         share = 2 if request.params.get("max_tokens") else 4

@@ -115,6 +115,7 @@ def _key(model: Model, given: str | None) -> str | None:
 def _outgoing(call: Call) -> ModelRequest:
     request = call.request
     request = replace(request, messages=for_endpoint(request.messages, call.model.endpoint))
+    request.stream = request.stream and call.model.preset.streams
     if schema := request.output_schema:
         # Said in words too, since many servers accept a schema and then ignore it.
         rule = (

@@ -94,7 +94,7 @@ def _assistant(message: Message, preset: Preset) -> Message:
         ]
         if preset.needs_reasoning_back:
             sent["reasoning_content"] = ""
-    return sent | extra.get("fields", {})
+    return {**sent, **extra.get("fields", {})}
 
 
 class ChatReader:
@@ -103,6 +103,7 @@ class ChatReader:
     def __init__(self, reply: ReplyBuilder, preset: Preset) -> None:
         self.reply = reply
         self._preset = preset
+        self._has_deltas = False
         self._reasoning_content: list[str] = []
         self._details: dict[Any, dict[str, Any]] = {}
         self._extra_content: Any = None
@@ -130,14 +131,17 @@ class ChatReader:
     def _read_choice(self, choice: dict[str, Any]) -> None:
         if choice.get("error"):
             raise ModelError.from_response(None, choice["error"])
-        if delta := choice.get("delta"):
-            self._read_delta(delta, is_whole=False)
-        elif "delta" not in choice and (message := choice.get("message")):
-            self._read_delta(message, is_whole=True)
+        delta, reason = choice.get("delta"), choice.get("finish_reason")
+        # Some servers send both: an empty delta with a whole reply, or a running total with each.
+        if not self._has_deltas and choice.get("message") and (reason or not delta):
+            self._read_delta(choice["message"], is_whole=True)
             self.reply.finish()
+        elif delta:
+            self._has_deltas = True
+            self._read_delta(delta, is_whole=False)
         if usage := choice.get("usage"):
             self._read_usage(usage)
-        if reason := choice.get("finish_reason"):
+        if reason:
             self.reply.finish(reason)
 
     def _read_delta(self, delta: dict[str, Any], is_whole: bool) -> None:

@@ -109,9 +109,10 @@ def _classify(status: int | None, objects: list[dict[str, Any]], words: str) -> 
     named = next((code for code, known in _CODES_BY_NAME.items() if names & known), None)
     if named in ("out_of_credit", "rate_limited", "invalid_reply"):
         return named
-    if status == 413 and _RATE_WORDS.search(words):
+    is_too_large = status == 413 or _OVERFLOW_WORDS.search(words)
+    if (is_too_large or status is None) and _RATE_WORDS.search(words):
         return "rate_limited"
-    if status == 413 or _OVERFLOW_WORDS.search(words):
+    if is_too_large:
         return "context_overflow"
     if named:
         return named

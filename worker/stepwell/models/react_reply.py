@@ -125,11 +125,11 @@ def _read_move(raw: Reply, tools: list[ToolSpec], is_typed: bool) -> _Move:
 
 
 def _from_object(raw: dict[str, Any], tools: list[ToolSpec], is_typed: bool) -> _Move | None:
-    fields = {_FIELDS.get(_plain(name), name): value for name, value in raw.items()}
+    fields = _under_our_names(raw)
     names = [tool.name for tool in tools]
     action = fields.get("action")
     if isinstance(action, dict):
-        fields |= {_FIELDS.get(_plain(name), name): value for name, value in action.items()}
+        fields |= _under_our_names(action)
         action = action.get("tool") or action.get("name")
     elif action is None and fields.get("name") in names:  # The form of a native call.
         action = fields["name"]
@@ -143,6 +143,10 @@ def _from_object(raw: dict[str, Any], tools: list[ToolSpec], is_typed: bool) -> 
         fields["arguments"] = beside
     texts = {name: _as_text(value) for name, value in fields.items()}
     return _move(texts | {"action": _as_text(action)}, names)
+
+
+def _under_our_names(raw: dict[str, Any]) -> dict[str, Any]:
+    return {_FIELDS.get(_plain(name)) or name: value for name, value in raw.items()}
 
 
 def _from_labels(

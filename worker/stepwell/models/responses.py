@@ -37,10 +37,11 @@ def _body(request: ModelRequest) -> dict[str, Any]:
         "instructions": request.instructions or None,
         "input": [item for message in messages for item in _items(message)],
         "stream": request.stream,
-        "store": False,
     }
-    if not _CANNOT_REASON.match(request.model.model_id):
-        body["include"] = ["reasoning.encrypted_content"]
+    if request.model.preset.takes_reasoning_back:
+        body["store"] = False
+        if not _CANNOT_REASON.match(request.model.model_id):
+            body["include"] = ["reasoning.encrypted_content"]
     if effort := params.pop("reasoning_effort", None):
         body["reasoning"] = {"effort": effort}
     if request.tools:
@@ -58,7 +59,7 @@ def _body(request: ModelRequest) -> dict[str, Any]:
         body["tool_choice"] = request.tool_choice
     else:
         body["tool_choice"] = {"type": "function", "name": request.tool_choice}
-    if schema := request.output_schema:
+    if (schema := request.output_schema) and request.model.preset.takes_schema:
         format = {"type": "json_schema", "name": "answer", "schema": schema, "strict": False}
         body["text"] = {"format": format}
     return with_params(body, params, "max_output_tokens")
@@ -112,7 +113,7 @@ class _Reader:
         self._items: dict[Any, dict[str, Any]] = {}
 
     def read(self, event: dict[str, Any]) -> bool:
-        kind, index = event.get("type"), event.get("output_index")
+        kind, index = event.get("type"), event.get("output_index", 0)
         if kind in _TEXT_EVENTS:
             self._streamed.add(index)
             self.reply.text(event["delta"])
@@ -137,7 +138,8 @@ class _Reader:
 
     def _read_item(self, index: Any, item: dict[str, Any]) -> None:
         is_new = index not in self._streamed and index not in self._items
-        self._items[index] = item
+        given = {name: value for name, value in item.items() if value is not None}
+        self._items[index] = self._items.get(index, {}) | given
         if is_new and item["type"] == "message":
             self.reply.text(_text_in(item.get("content")))
         elif is_new and item["type"] == "reasoning":

@@ -51,13 +51,13 @@ class EventReader:
             raise ModelError.from_response(None, value.strip())
         if field == b"event":
             self._event = value.strip()
-        elif field not in (b"", b"id", b"retry"):
+        elif field not in (b"id", b"retry") and field.strip() not in _KEEP_ALIVES:
             self._plain.append(line)
         return None
 
     def _read_data(self, value: bytes) -> Any:
         if value == b"[DONE]":
-            if self._data or b"".join(self._plain).strip():
+            if self._data or self._plain or self._event == b"error":
                 raise _unreadable(self._data or b"\n".join(self._plain))
             return DONE
         kind, data = self._event, self._data + value

@@ -130,12 +130,7 @@ def _pass_on(events: Iterable[Any], reader: Reader) -> bool:
         if event is DONE:
             reader.reply.finish()
             return True
-        if (
-            not isinstance(event, dict)
-            or event.get("error")
-            or "error" in (event.get("type"), event.get("object"))
-            or ("choices" not in event and isinstance(event.get("message"), str))
-        ):
+        if _is_error(event):
             raise ModelError.from_response(None, event)
         try:
             if reader.read(event):
@@ -144,6 +139,16 @@ def _pass_on(events: Iterable[Any], reader: Reader) -> bool:
             message = f"The reply held an event of an unknown shape ({error!r})."
             raise ModelError(message, code="invalid_reply") from None
     return False
+
+
+def _is_error(event: Any) -> bool:
+    if not isinstance(event, dict) or event.get("error"):
+        return True
+    if event.get("choices"):
+        return False
+    is_labelled = "error" in (event.get("type"), event.get("object"))
+    has_words = isinstance(event.get("message"), str) or event.get("detail") or event.get("errors")
+    return bool(is_labelled or has_words)
 
 
 def _unreachable(model: Model, error: BaseException) -> ModelError:
