@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.routing import Match
 
 from stepwell.core import jsontext
 from stepwell.core.errors import StepwellError, Unavailable
@@ -104,10 +105,14 @@ async def _on_ours(request: Request, error: StepwellError) -> Response:
 
 
 async def _on_no_route(request: Request, error: HTTPException) -> Response:
-    asked = f"{request.method} {request.scope['path'][:200]!r}"
-    kind = MethodNotAllowed if error.status_code == 405 else NoRoute
-    response = error_response(kind(f"No route answers {asked}. /openapi.json lists them."))
-    response.headers.update(error.headers or {})
+    path = request.scope["path"][:200]
+    if error.status_code != 405:
+        return error_response(NoRoute(f"No route is {path!r}. /openapi.json lists them."))
+    # The router names only the methods of the first route with this path.
+    routes = [r for r in request.app.routes if r.matches(request.scope)[0] is Match.PARTIAL]
+    allowed = ", ".join(sorted({m for route in routes for m in getattr(route, "methods", ())}))
+    response = error_response(MethodNotAllowed(f"{path!r} takes {allowed}, not {request.method}."))
+    response.headers["Allow"] = allowed
     return response
 
 

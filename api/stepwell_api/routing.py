@@ -3,6 +3,7 @@
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Annotated, Any, get_type_hints
+from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Depends
 from fastapi.routing import APIRoute
@@ -12,6 +13,7 @@ from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 
+from stepwell.core.errors import InvalidRequest
 from stepwell.core.submission import Form
 from stepwell.store import Store
 from stepwell_api.bodies import read_json
@@ -69,8 +71,7 @@ class DirectRoute(APIRoute):
             caller = Caller.of(request)
             arguments = dict(request.path_params)
             if query:
-                given = {name: text for name, text in request.query_params.items() if text}
-                arguments["query"] = query.parse(given)
+                arguments["query"] = query.parse(_query_fields(request))
             if body:
                 most = caller.service.settings.max_body_bytes
                 arguments["body"] = body.parse(await read_json(request, most))
@@ -98,3 +99,12 @@ def takes_header(name: str, description: str, **schema: Any) -> dict[str, Any]:
     """For `openapi_extra`."""
     parameter = {"name": name, "in": "header", "description": description, "schema": schema}
     return {"parameters": [parameter]}
+
+
+def _query_fields(request: Request) -> dict[str, str]:
+    """An empty parameter is the same as an absent one."""
+    fields: dict[str, str] = {}
+    for name, text in parse_qsl(request.scope["query_string"].decode(errors="replace")):
+        if fields.setdefault(name, text) != text:
+            raise InvalidRequest(f"`{name[:100]}` has several values. Send one.")
+    return fields

@@ -1,8 +1,10 @@
 """Builds the REST service, and runs it."""
 
 import gc
+import signal
 import socket
 from importlib.metadata import version
+from types import FrameType
 
 import uvicorn
 from fastapi import FastAPI
@@ -84,6 +86,11 @@ class _Server(uvicorn.Server):
     def __init__(self, config: uvicorn.Config, holds: Holds) -> None:
         super().__init__(config)
         self._holds = holds
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """uvicorn's own raises the signal again at the end, so a clean stop looks like a crash."""
+        self.force_exit = self.should_exit and sig == signal.SIGINT
+        self.should_exit = True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._holds.end_all()

@@ -34,6 +34,10 @@ class Upload(NamedTuple):
 
 class _FormParser(MultiPartParser):
     spool_max_size = sys.maxsize  # The file is bound for Redis, and the disk may be read-only.
+    is_complete = False  # The parser itself accepts a body that stops in the middle of a file.
+
+    def on_end(self) -> None:
+        self.is_complete = True
 
 
 async def read_upload(request: Request, name: str | None, most: int) -> Upload:
@@ -68,10 +72,13 @@ async def _file_part(request: Request, body: bytes) -> UploadFile:
     async def chunks() -> AsyncGenerator[bytes, None]:
         yield body
 
+    parser = _FormParser(request.headers, chunks())
     try:
-        form = await _FormParser(request.headers, chunks()).parse()
+        form = await parser.parse()
     except (MultiPartException, ValueError) as error:
         raise MalformedBody(f"The body is not valid multipart: {error}") from None
+    if not parser.is_complete:
+        raise MalformedBody("The multipart body stops before its closing boundary.")
     match form.getlist("file"):
         case [UploadFile() as part]:
             return part

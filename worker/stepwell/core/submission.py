@@ -3,12 +3,13 @@
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, FailFast, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from stepwell.core.errors import InvalidRequest
 
 MAX_FILES = 10
+MAX_HISTORY = 20_000  # Messages. One script stores them all, and Redis serves nobody meanwhile.
 MAX_NAME_LENGTH = 512  # Of a conversation id, a user and the like. Each may go into a Redis key.
 MAX_METADATA_BYTES = 256 * 1024  # Every step and every listing of the job loads it.
 _LARGEST_COUNT = 2**53 - 1  # Lua and JavaScript hold no larger integer exactly.
@@ -16,7 +17,9 @@ _LONGEST_SECONDS = 10 * 365 * 86400
 _PROBLEMS_SHOWN = 5
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
-SentContent = str | list[dict[str, Any]]
+Names = Annotated[list[Name], FailFast()]
+Objects = Annotated[list[dict[str, Any]], FailFast()]
+SentContent = str | Objects
 
 
 class Form(BaseModel):
@@ -76,13 +79,15 @@ class Submission(Form):
     if_busy: Literal["queue", "reject"] = Field(
         "queue", description="What to do if the conversation has an unfinished job."
     )
-    history: list[dict[str, Any]] | None = Field(
-        None, description="OpenAI chat messages that a new conversation starts with."
+    history: Objects | None = Field(
+        None,
+        max_length=MAX_HISTORY,
+        description="OpenAI chat messages that a new conversation starts with.",
     )
-    files: list[Name] | None = Field(None, max_length=MAX_FILES, description="Ids of files.")
+    files: Names | None = Field(None, max_length=MAX_FILES, description="Ids of files.")
     user: Name | None = Field(None, description="Who the job acts for. Tools see `ctx.user`.")
     metadata: dict[str, Any] | None = Field(None, description="Comes back as it was sent.")
-    tools: list[Name] | None = Field(None, description="The agent's tools that this job may use.")
+    tools: Names | None = Field(None, description="The agent's tools that this job may use.")
     tool_choice: Name | dict[str, Any] | None = Field(
         None, description="For the first iteration: auto, none, required or a tool's name."
     )

@@ -1,0 +1,58 @@
+"""The OpenAPI document and the manual say what the API does."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from stepwell.core.events import EVENT_TYPES
+from stepwell.core.records import Job
+from stepwell.core.submission import Submission
+from stepwell_api.errors import CODES_BY_STATUS
+from tests.api.helpers import finished, upload
+from tests.support.processes import ROOT
+
+CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance"
+# Real ids in half of the requests, so that they get past 404.
+CONFIG = """
+[dictionaries]
+jobs = {{ values = ["{job[id]}"] }}
+conversations = {{ values = ["{job[conversation_id]}"] }}
+files = {{ values = ["{file[id]}"] }}
+agents = {{ values = ["desk", "priced", "remote"] }}
+
+[parameters]
+"path.job_id" = {{ dictionary = "jobs", probability = 0.5 }}
+"path.conversation_id" = {{ dictionary = "conversations", probability = 0.5 }}
+"path.file_id" = {{ dictionary = "files", probability = 0.5 }}
+"body.agent" = {{ dictionary = "agents", probability = 0.9 }}
+"""
+
+
+def test_generated_requests_get_only_documented_answers(api, tmp_path):
+    config = CONFIG.format(job=finished(api), file=upload(api))
+    (tmp_path / "schemathesis.toml").write_text(config)
+    command = [Path(sys.executable).with_name("schemathesis"), "run"]
+    command += [str(api.base_url.join("/openapi.json")), "--checks", CHECKS]
+    command += ["--phases", "coverage,fuzzing", "--max-examples", "25", "--seed", "1"]
+    command += ["--suppress-health-check", "all", "--exclude-path-regex", "^/v1/(responses|models)"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_manual_has_every_route_field_and_error(api):
+    manual = (ROOT / "docs/rest.md").read_text("utf-8")
+    wanted = [
+        f"`{method.upper()} {path}`"
+        for path, methods in api.get("/openapi.json").json()["paths"].items()
+        for method in methods
+        if not path.startswith(("/v1/responses", "/v1/models"))
+    ]
+    wanted += [f"`{name}`" for name in (*Submission.model_fields, *Job.model_fields)]
+    wanted += [f"| {status} | `{c}` |" for status, codes in CODES_BY_STATUS.items() for c in codes]
+    assert [text for text in wanted if text not in manual] == []
+
+
+def test_the_manual_has_every_event_and_its_fields():
+    manual = (ROOT / "docs/events.md").read_text("utf-8")
+    names = {*EVENT_TYPES, *(name for kind in EVENT_TYPES.values() for name in kind.model_fields)}
+    assert [name for name in names if f"`{name}`" not in manual] == []
