@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, FailFast, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from stepwell.core.errors import InvalidRequest
@@ -17,8 +17,8 @@ _LONGEST_SECONDS = 10 * 365 * 86400
 _PROBLEMS_SHOWN = 5
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
-Names = Annotated[list[Name], FailFast()]
-Objects = Annotated[list[dict[str, Any]], FailFast()]
+Names = Annotated[list[Name], Field(fail_fast=True)]
+Objects = Annotated[list[dict[str, Any]], Field(fail_fast=True)]
 SentContent = str | Objects
 
 
