@@ -1,6 +1,7 @@
 """Runs tools as a worker does, but without Redis, for tests of the tool layer alone."""
 
 import asyncio
+import contextlib
 import time
 from concurrent.futures import Future
 
@@ -91,3 +92,13 @@ def is_gone(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def running(name, under=None):
+    """The live processes of that name below a process, by default this one."""
+    found = []
+    for process in psutil.Process(under).children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.name() == name and not is_gone(process):
+                found.append(process)
+    return found

@@ -1,22 +1,17 @@
 import asyncio
 import socket
 
-import psutil
 import pytest
 
 from stepwell.core.results import ToolError, ToolResult
 from stepwell.tools.code import code_tool
-from tests.tools.bench import is_gone, until
+from tests.tools.bench import is_gone, running, until
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
 
 def run(bench, code, **options):
     return bench.call(code_tool(sandbox="bubblewrap", **options), code=code)
-
-
-def sleepers():
-    return [p for p in psutil.Process().children(recursive=True) if p.name() == "sleep"]
 
 
 def test_it_is_full_python_with_the_interpreters_packages(bench):
@@ -105,8 +100,8 @@ def test_a_cancel_ends_every_process_in_the_sandbox(bench):
 
     async def main():
         task = asyncio.create_task(bench.calling(code_tool(sandbox="bubblewrap"), code=code))
-        await until(sleepers)
-        [sleeper] = sleepers()
+        await until(lambda: running("sleep"))
+        [sleeper] = running("sleep")
         task.cancel()
         await until(lambda: is_gone(sleeper))
 

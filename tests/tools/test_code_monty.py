@@ -2,7 +2,6 @@ import asyncio
 import functools
 from typing import Literal
 
-import psutil
 import pytest
 from pydantic import BaseModel
 
@@ -12,7 +11,7 @@ from stepwell.core.errors import DefinitionError
 from stepwell.core.results import ToolResult
 from stepwell.tools.code import code_tool
 from stepwell.tools.mcp import MCP
-from tests.tools.bench import is_gone, until
+from tests.tools.bench import running, until
 
 
 class Quote(BaseModel):
@@ -124,17 +123,14 @@ def test_the_memory_limit_holds_after_a_call(bench):
 
 
 def test_a_cancel_ends_the_interpreter(bench):
-    def interpreters():
-        return [p for p in psutil.Process().children() if not is_gone(p) and p.name() == "monty"]
-
     spin = {"code": "while True: pass"}
     advance = functools.partial(code_tool(timeout=300).advance, bench.ctx, spin, None, None)
 
     async def main():
         task = asyncio.create_task(bench.code.run(advance, timeout=300))
-        await until(lambda: any(p.cpu_times().user > 0.05 for p in interpreters()))
+        await until(lambda: any(p.cpu_times().user > 0.05 for p in running("monty")))
         task.cancel()
-        await until(lambda: not interpreters())
+        await until(lambda: not running("monty"))
 
     bench.wait(main())
 
