@@ -13,7 +13,7 @@ def spec(**fields):
 
 
 def test_a_job_has_the_limits_that_it_lowers_and_the_rest_of_its_agents():
-    assert spec(max_iterations=2, max_tool_calls=0).limits == Limits(
+    assert spec(max_iterations=2.0, max_tool_calls=0).limits == Limits(
         max_iterations=2, max_tool_calls=0, timeout=3600
     )
     assert spec().limits == Limits(max_iterations=5, timeout=3600)

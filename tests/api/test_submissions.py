@@ -43,6 +43,7 @@ def test_a_submission_is_answered_with_its_queued_job(api):
         ({"max_iterations": 6}, "`max_iterations` is 6, above the agent's 5"),
         ({"max_iterations": 0}, "`max_iterations`"),
         ({"max_iterations": True}, "`max_iterations`"),
+        ({"max_iterations": 2.5}, "`max_iterations` should be a valid integer."),
         ({"max_total_tokens": 10**30}, "`max_total_tokens`"),
         ({"timeout": 3601}, "`timeout`"),
         ({"max_cost_usd": 1}, "`max_cost_usd` needs a price"),

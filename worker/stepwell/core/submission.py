@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic_core import ErrorDetails
 
 from stepwell.core.errors import InvalidRequest
@@ -59,7 +59,8 @@ class Form(BaseModel):
                 return f"`{field}` is not a known field. Did you mean `{close[0]}`?"
             return f"`{field}` is not a known field. Choose from: {', '.join(cls.model_fields)}."
         indexes = "".join(f"[{step}]" for step in error["loc"] if isinstance(step, int))
-        return f"`{field}{indexes}`: {error['msg'].removeprefix('Input ')}."
+        _, should, rule = error["msg"].partition(" should ")
+        return f"`{field}{indexes}`{should or ': '}{rule or error['msg']}."
 
 
 class Submission(Form):
@@ -96,3 +97,9 @@ class Submission(Form):
     max_total_tokens: int | None = Field(None, ge=1, le=_LARGEST_COUNT)
     max_cost_usd: float | None = Field(None, gt=0, le=_LARGEST_COUNT)
     timeout: float | None = Field(None, gt=0, le=_LONGEST_SECONDS, description="In seconds.")
+
+    @field_validator("max_iterations", "max_tool_calls", "max_total_tokens", mode="before")
+    @classmethod
+    def _whole(cls, value: Any) -> Any:
+        """To JSON Schema, and to languages with one type of number, 3.0 is an integer."""
+        return int(value) if isinstance(value, float) and value.is_integer() else value
