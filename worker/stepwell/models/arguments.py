@@ -17,7 +17,6 @@ _TOKEN = re.compile(
     r"""
     "(?:[^"\\]++|\\.)*+" | (?<!\w)'(?:[^'\\]++|\\.|'(?=\w))*+'  # A string.
     | [{}\[\]]
-    | :\s*+(?=[,}])  # A name with no value.
     | " | (?<!\w)'  # A string that never closes.
     """,
     re.S | re.X,
@@ -74,7 +73,8 @@ def _repaired(text: str) -> Any:
     if re.search(r"[:{]", text[end:]):
         raise BadArguments(NOT_AN_OBJECT)
     text = text[:end]
-    if any(token[0].startswith(":") for token in _TOKEN.finditer(text)):
+    shape = _TOKEN.sub(lambda token: "S" if token[0][0] in "\"'" else token[0], text)
+    if re.search(r":\s*+[,}]|[{,]\s*+S\s*+}", shape):
         raise BadArguments("an argument has a name but no value")
     for read in (_as_lenient_json, _as_python, _as_broken_json):
         try:
