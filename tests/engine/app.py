@@ -115,7 +115,6 @@ app = App(
         Agent("main", instructions="Be brief.", tools=TOOLS, max_iterations=200),
         Agent("strict", tools=TOOLS, on_tool_error="fail"),
         Agent("impatient", tools=TOOLS, approval_timeout=0.3),
-        Agent("salvaging", tools=TOOLS, on_limit="summarize"),
     ],
     lifespan=lifespan,
 )

@@ -1,7 +1,6 @@
 """A job from end to end: a real API, two real workers and real Redis."""
 
 import json
-import secrets
 
 import pytest
 
@@ -15,11 +14,6 @@ ADD = ("add", {"a": 1, "b": 2})
 @pytest.fixture(scope="module")
 def stack(start_shared_stack):
     return start_shared_stack("tests.engine.app:app", workers=2)
-
-
-@pytest.fixture
-def key():
-    return secrets.token_hex(4)
 
 
 def test_a_job_calls_a_tool_and_answers(stack):

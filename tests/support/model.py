@@ -114,7 +114,8 @@ class ScriptedModel:
         self._server.server_close()
 
     def _next_turn(self, request):
-        prompts = re.findall(r"prompt-[0-9a-f]{12}", json.dumps(request.get("messages")))
+        contents = [message.get("content") for message in request.get("messages", ())]
+        prompts = re.findall(r"prompt-[0-9a-f]{12}", json.dumps(contents))
         prompt = next((found for found in reversed(prompts) if found in self._turns), None)
         with self._lock:
             if prompt is None:

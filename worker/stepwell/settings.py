@@ -74,7 +74,7 @@ class Settings(BaseSettings):
     @classmethod
     def load(cls, **overrides: Any) -> Self:
         """Read the environment, and `.env` for what that lacks."""
-        from_file = {
+        from_file: dict[str, Any] = {
             field: value
             for name, value in _read_env_file().items()
             if name.startswith(_ENV_PREFIX) and value and not os.environ.get(name)

@@ -34,7 +34,8 @@ class JobSpec:
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> "JobSpec":
         known = {name: value for name, value in stored.items() if name in cls.__dataclass_fields__}
-        return cls(**known | {"limits": Limits.model_validate(stored["limits"])})
+        known["limits"] = Limits.model_validate(stored["limits"])
+        return cls(**known)
 
 
 @dataclass(slots=True, kw_only=True)

@@ -42,29 +42,25 @@ class Settlement:
     content: str
     data: Any = None
     stop: bool = False
-    # `content` before it was made text, where that differs: for code, and for a job's output.
-    value: Any = None
+    is_json: bool = False  # `content` is a value written out, which code and outputs get back.
 
     @property
     def ok(self) -> bool:
         return self.outcome in ("ok", "caller")
 
     def result(self) -> ToolResult:
-        content = self.content if self.value is None else self.value
+        content = jsontext.loads(self.content) if self.is_json else self.content
         return ToolResult(content, self.ok, self.data, self.stop)
 
 
 def settle(result: ToolResult, cap: int, failure: Outcome = "error") -> Settlement:
     """Raises ValueError if the result cannot be written as JSON."""
-    if isinstance(result.content, str):
-        text, value = jsontext.mend_text(result.content), None
-    else:
-        text = jsontext.dumps(result.content)
-        value = jsontext.loads(text)
-        if isinstance(value, str):  # A date, a path or bytes: spare the model the quotes.
-            text, value = value, None
+    text = jsontext.dumps(result.content)
+    is_json = not text.startswith('"')
+    if not is_json:  # Text, or a date or a path: spare the model the quotes.
+        text = jsontext.loads(text)
     if len(text) > cap:
         text = f"{text[:cap]}\n[truncated: {len(text) - cap} of {len(text)} characters cut]"
-        value = None
+        is_json = False
     data = None if result.data is None else jsontext.loads(jsontext.dumps(result.data))
-    return Settlement("ok" if result.ok else failure, text, data, result.stop, value)
+    return Settlement("ok" if result.ok else failure, text, data, result.stop, is_json)

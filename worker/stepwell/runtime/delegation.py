@@ -17,7 +17,7 @@ async def advance(
 ) -> ToolResult | None:
     """The call's result, or None once it waits on child work and holds no worker."""
     answer = step.claim.answer
-    go_on = partial(tool.advance, ctx, values, step.claim.memo, answer and answer.result())
+    go_on = partial(tool.advance, ctx, values, step.claim.memo, answer.result() if answer else None)
     work = await step.services.code.run(go_on, timeout=tool.options.timeout)
     if isinstance(work, ToolResult):
         return work

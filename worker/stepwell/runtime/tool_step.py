@@ -180,7 +180,7 @@ class _ToolStep:
         self.lease.add_event("tool.retrying", fields)
 
     def _idempotency_key(self) -> str:
-        """With the tool and its arguments: if Redis loses writes, a position may hold a new call."""
+        """Of the tool and arguments too: if Redis loses writes, a position may get a new call."""
         text = jsontext.dumps([self.call.id, self.tool.name, self.call.arguments])
         return hashlib.sha256(text.encode()).hexdigest()[:32]
 

@@ -107,7 +107,8 @@ def decode_job(described: list[list[bytes]]) -> Job:
     job = fields_of(flat)
     spec = jsontext.loads(job["spec"])
     status = job["status"].decode()
-    record = {name: jsontext.loads(job[name]) for name in ("output", "error") if name in job}
+    record: dict[str, Any] = {}
+    record |= {name: jsontext.loads(job[name]) for name in ("output", "error") if name in job}
     record |= {name: job[name].decode() for name in ("phase", "stop_reason") if name in job}
     record |= {
         name: int(job[name]) / 1000
@@ -122,7 +123,7 @@ def decode_job(described: list[list[bytes]]) -> Job:
         conversation_id=spec["conversation_id"],
         parent_id=job.get("parent", b"").decode().partition("/")[2] or None,
         user=spec["user"],
-        status=status,  # type: ignore[arg-type]
+        status=status,
         iterations=int(job["iteration"]),
         usage=jsontext.loads(job["usage"]),
         pending_approvals=sorted(map(jsontext.loads, approvals), key=_call_order),
@@ -167,7 +168,7 @@ def encode_result(result: Settlement) -> dict[str, Any]:
         "stop": result.stop,
         "content": jsontext.dumps(result.content),
         "data": jsontext.dumps(result.data),
-        "value": jsontext.dumps(result.value),
+        "is_json": result.is_json,
     }
 
 

@@ -184,7 +184,7 @@ class Jobs:
             state={name: jsontext.loads(text) for name, text in encoding.fields_of(state).items()},
             job_ids=job_ids,
             active_job_id=active,
-            created_at=int(created_at) / 1000,  # type: ignore[arg-type]
+            created_at=int(created_at) / 1000,
         )
 
     async def delete_conversation(self, tenant: str, id: str) -> None:

@@ -101,7 +101,7 @@ class Metrics:
         Gauge(f"stepwell_{name}", help, registry=self.registry).set_function(read)
 
     def watch_fleet(self, snapshot: Callable[[], Any]) -> None:
-        """Add the fleet's gauges. Every API replica reports the same ones: take `max`, not `sum`."""
+        """Add the fleet's gauges. Every API replica reports them: take `max`, not `sum`."""
         self.registry.register(_FleetGauges(snapshot, self._agents, self._queues))
 
     def _counter(self, name: str, help: str, *labels: str) -> Counter:

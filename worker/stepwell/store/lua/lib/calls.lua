@@ -52,14 +52,14 @@ local function open_call(job, spec)
   })
 end
 
--- A result in our own words. Those of workers have the same fields, and `data`, `stop`, `value`.
+-- A result in our own words. Those of workers have the same fields, and `data`, `stop`, `is_json`.
 local function own_result(outcome, text)
   return {ok = false, outcome = outcome, content = quote(text)}
 end
 
 local function summary_of(result)
   return '"outcome":"' .. result.outcome .. '","data":' .. (result.data or 'null') ..
-    ',"stop":' .. tostring(result.stop or false) .. ',"value":' .. (result.value or 'null')
+    ',"stop":' .. tostring(result.stop or false) .. ',"is_json":' .. tostring(result.is_json or false)
 end
 
 local function record_result(job, step, result)

@@ -19,6 +19,11 @@ local function take_turns(tenant, conv_key)
     if not id then return end
     local job = load_job(tenant .. '/' .. id)
     local first = call('LLEN', conv_key .. ':messages')
+    local has_work = call('EXISTS', job.key .. ':inbox') == 1 or has_open_question(conv_key)
+    if not has_work and call('EXISTS', job.key .. ':later') == 1 then
+      call('RENAME', job.key .. ':later', job.key .. ':inbox')  -- Follow-ups are all that it has.
+      has_work = true
+    end
     if FINAL[job.status] then
       -- Cancelled in line after it had accepted a message, which must not be lost.
       for _, box in ipairs({':inbox', ':later'}) do
@@ -27,7 +32,7 @@ local function take_turns(tenant, conv_key)
         end
       end
       set(job, {first = first, last = call('LLEN', conv_key .. ':messages')})
-    elseif call('EXISTS', job.key .. ':inbox') == 1 or has_open_question(conv_key) then
+    elseif has_work then
       call('HSET', conv_key, 'active', id)
       set(job, {first = first})
       queue_model_step(job)
@@ -91,12 +96,12 @@ local function abort(job, why)
 end
 
 local function answer_parent(job, ending)
-  if ending.status == 'succeeded' then
-    return resume(job.parent_step, {outcome = 'ok', content = '""', value = ending.output})
-  end
-  resume(job.parent_step, {outcome = 'error', content = '""', value =
+  local succeeded = ending.status == 'succeeded'
+  local content = succeeded and ending.output or
     '{"status":"' .. ending.status .. '","stop_reason":' .. quote(ending.stop_reason) ..
-    ',"error":' .. (ending.error or 'null') .. ',"output":' .. (ending.output or 'null') .. '}'})
+    ',"error":' .. (ending.error or 'null') .. ',"output":' .. (ending.output or 'null') .. '}'
+  resume(job.parent_step,
+    {outcome = succeeded and 'ok' or 'error', content = quote(content), is_json = true})
 end
 
 -- `ending` has a status, and may have a stop_reason, and output and error as JSON.
