@@ -140,6 +140,7 @@ def test_watching_a_cancelled_job_exits_with_its_code(dev, client):
     [
         (["run", "suport", "hi"], {}, "Choose from: careful"),
         (["jobs", "show", "nope"], {}, "nope"),
+        (["dev", "shop:app"], {"STEPWELL_MODEL": ""}, "set STEPWELL_MODEL"),
         (["worker", "nowhere:app"], {}, "nowhere"),
         (["worker", "shop:app"], {"STEPWELL_RETENTION": "soon"}, "STEPWELL_RETENTION"),
     ],
@@ -164,6 +165,12 @@ def test_an_api_that_nobody_started_is_reported_with_the_fix(shell, closed_port)
     assert "stepwell dev APP" in result.stderr
 
 
+def test_the_demo_gives_up_at_once_on_a_configured_redis_that_is_away(shell, closed_port):
+    result = shell.run("demo", STEPWELL_REDIS_URL=f"redis://:hunter2@127.0.0.1:{closed_port}")
+    assert result.returncode == 1
+    assert "unset STEPWELL_REDIS_URL" in result.stderr and "hunter2" not in result.stderr
+
+
 def test_a_second_dev_cannot_share_the_folder(dev):
     result = dev.run("dev", "shop:app", f"--port={free_ports(1)[0]}")
     assert result.returncode == 1
@@ -175,7 +182,8 @@ def doctor(shell, **env):
     return result.returncode, [json.loads(line) for line in result.stdout.splitlines()]
 
 
-def test_doctor_finds_the_redis_of_dev_and_passes(dev):
+def test_doctor_finds_the_redis_of_dev_and_passes(dev, client):
+    client.run("support", "A-1003")  # By now both workers have made themselves known.
     code, checks = doctor(dev)
     assert (code, {check["level"] for check in checks}) == (0, {"ok"})
     subjects = {check["subject"] for check in checks}

@@ -70,6 +70,18 @@ def test_dev_keeps_jobs_across_ctrl_c_and_stops_everything_when_a_child_dies(she
     assert "The worker of the queue 'tools' was killed by signal 9" in dev.output()
 
 
+def test_a_second_ctrl_c_does_not_wait_for_a_running_tool(shell, scripted_model):
+    shell.env |= scripted_model | {"STEPWELL_SHUTDOWN_GRACE": "10m"}
+    (port,) = free_ports(1)
+    dev, children = start_dev(shell, port)
+    with Client(f"http://127.0.0.1:{port}") as client:
+        next(e for e in client.events(client.submit("slow", "A-1").id) if e.type == "tool.started")
+    dev.send_signal(signal.SIGINT)
+    wait_for_output(dev, "Letting running steps finish")
+    dev.send_signal(signal.SIGINT)
+    assert (dev.wait(60), alive(children)) == (0, [])
+
+
 def test_dev_names_a_port_that_is_taken(shell, scripted_model):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = shell.run("dev", "shop:app", f"--port={taken.getsockname()[1]}", **scripted_model)

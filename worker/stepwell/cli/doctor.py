@@ -88,12 +88,12 @@ async def _check_fleet(
 
 async def _check_models(app: "App | None", settings: Settings) -> AsyncIterator[Check]:
     models: dict[tuple[str, object], Model] = {}
-    for name, agent in app.agents.items() if app else ():
+    for agent in app.all_agents if app else ():
         try:
             for model in agent.resolved_model(default=settings.model).chain():
                 models.setdefault((model.endpoint, model.api_key), model)
         except StepwellError as error:
-            yield Check(f"agent {name}", "error", str(error))
+            yield Check(f"agent {agent.name}", "error", str(error))
     for check in asyncio.as_completed([_check_model(model) for model in models.values()]):
         yield await check
 

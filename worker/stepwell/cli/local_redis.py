@@ -1,5 +1,6 @@
 """Redis for `dev` and `demo`: the user's own, or else a real one of ours, or else a fake."""
 
+import asyncio
 import shutil
 import socket
 from functools import partial
@@ -8,6 +9,7 @@ from typing import TextIO
 
 from stepwell.cli.stack import LOOPBACK, free_ports
 from stepwell.cli.supervisor import ServiceFailed, Supervisor
+from stepwell.core.errors import Unavailable
 from stepwell.settings import Settings
 
 _ADDRESS_FILE = "redis-url"  # Locked for as long as the Redis that it names runs.
@@ -20,7 +22,7 @@ def is_configured(settings: Settings) -> bool:
 def provide_redis(supervisor: Supervisor, settings: Settings, folder: Path) -> str:
     """See that the supervisor's later children have a Redis, and say which it is."""
     if is_configured(settings):
-        return "Using the Redis of STEPWELL_REDIS_URL."
+        return f"Using the Redis of STEPWELL_REDIS_URL, at {asyncio.run(_reach(settings))}."
     address_file = supervisor.cleanup.enter_context(_occupy(folder))
     (port,) = free_ports(1)
     url = supervisor.env["STEPWELL_REDIS_URL"] = f"redis://{LOOPBACK}:{port}/0"
@@ -54,6 +56,20 @@ def running_redis(folder: Path) -> str | None:
             return None if _lock(file) else file.read().strip() or None
     except OSError:
         return None
+
+
+async def _reach(settings: Settings) -> str:
+    """Fails now, since the children would wait for Redis for ever."""
+    from stepwell.store import Store
+
+    store = Store(settings)
+    try:
+        await store.fleet.ping()
+    except Unavailable as error:
+        raise ServiceFailed(f"{error} Start it, or unset STEPWELL_REDIS_URL.") from None
+    finally:
+        await store.close()
+    return str(store.address)
 
 
 def _occupy(folder: Path) -> TextIO:

@@ -95,6 +95,8 @@ def dev(
 
     env = dict(os.environ)  # As it is before the app's import, which each child repeats.
     app, settings = load(app_path)
+    for agent in app.all_agents:  # Said now, it is not buried in the children's logs.
+        agent.resolved_model(default=settings.model)
     screen = Screen(stderr=True)
     require_free_port(host, port)
     with Supervisor(env, grace=settings.shutdown_grace + 5, screen=screen) as supervisor:
