@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import structlog
 from celery import Celery, _state
 from celery.app.trace import setup_worker_optimizations
 from celery.backends.base import DisabledBackend
@@ -15,8 +14,6 @@ from kombu.transport import redis
 
 from stepwell.store import Store
 from stepwell.store.steps import TASK_NAME
-
-log = structlog.get_logger()
 
 _CONFIG = {
     "task_acks_late": True,
@@ -44,6 +41,8 @@ def make_celery(store: Store, queues: Sequence[str], run_step: Callable[[str], o
     """A Celery app with one task. Its broker is the store's Redis, whatever CELERY_* says."""
 
     class Channel(redis.Channel):  # type: ignore[misc]
+        do_restore = False  # At a close, kombu would push back the messages of running steps.
+
         def _get_pool(self, asynchronous: bool = False) -> Any:
             pool: Any = store.address.pool(socket_timeout=5)
             if asynchronous:
@@ -97,18 +96,24 @@ def make_worker(celery: Any, concurrency: int, pulse: Callable[[], None]) -> Any
                 state.maybe_shutdown()
                 pulse()
                 try:
-                    connection.connect()
+                    connection.ensure_connection(max_retries=0, reraise_as_library_errors=False)
                 except (*connection.connection_errors, *connection.channel_errors):
                     time.sleep(_RECONNECT_SECONDS)
                 else:
                     self.first_connection_attempt = False
                     return connection
 
+    class Worker(WorkController):  # type: ignore[misc]
+        def _shutdown(self, warm: bool = True) -> None:
+            """Celery's own gives each new socket of the process, a tool's too, a 5 s timeout."""
+            self.blueprint.stop(self, terminate=not warm)
+            self.blueprint.join()
+
     users_app = _state._tls.current_app or _state.default_app
     setup_worker_optimizations(celery)
     # That made our app the default one. Tools run on threads, where `shared_task` looks there.
     _state._tls.current_app = _state.default_app = users_app
-    return WorkController(
+    worker = Worker(
         app=celery,
         pool_cls="threads",
         concurrency=concurrency,
@@ -117,6 +122,9 @@ def make_worker(celery: Any, concurrency: int, pulse: Callable[[], None]) -> Any
         without_mingle=True,
         without_heartbeat=True,
     )
+    # A tool may wait for a result of the user's own Celery, which other workers produce.
+    _state._set_task_join_will_block(False)
+    return worker
 
 
 def stop_consuming() -> None:

@@ -89,7 +89,11 @@ class _Worker:
         self._prepare()
         threading.Thread(target=self._loop.run_forever, name="stepwell-engine", daemon=True).start()
         stack = AsyncExitStack()
-        self._wait_for(self._start(stack))
+        try:
+            self._wait_for(self._start(stack))
+        except Exception:
+            log.exception("lifespan.failed", detail="The app's lifespan raised, so nothing ran.")
+            return 1
         celery = make_celery(self.services.store, self._queues, self._run_step)
         worker = make_worker(celery, self._concurrency, lambda: self._pulse("celery"))
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -133,7 +137,8 @@ class _Worker:
             self._pulse("engine")
             try:
                 with suppress(Unavailable):  # The sweeper logs outages.
-                    await self._engine.renew(self._name, self._queues)
+                    consumed = [] if self._engine.draining else self._queues
+                    await self._engine.renew(self._name, consumed)
             except Exception:
                 log.exception("renewal.failed")
             await asyncio.sleep(pause)
@@ -147,9 +152,13 @@ class _Worker:
         self._engine.draining = True
         stop_consuming()
         self._loop.call_later(grace * _HAND_BACK_SHARE, self._engine.hand_back)
-        # With Redis away, nothing can be handed back. The leases will run out instead.
-        self._loop.call_later(grace, os._exit, self._exit_code)
+        self._loop.call_later(grace, self._exit_now)
         return None
+
+    def _exit_now(self) -> None:
+        """With Redis away, nothing can be handed back. The leases will run out instead."""
+        log.warning("worker.out_of_time", running=self._engine.busy)
+        os._exit(self._exit_code)
 
     def _ask_to_be_replaced(self) -> None:
         self._exit_code = 1

@@ -1,7 +1,7 @@
 """Where Redis is. The store and Celery both get their connections here."""
 
 from typing import Any
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 import redis
 import redis.asyncio
@@ -15,13 +15,18 @@ _FORMS = (
 )
 # RESP2, because the scripts' replies are then the same on every server.
 _OPTIONS: dict[str, Any] = {"protocol": 2, "socket_connect_timeout": 2}
+# A URL that other programs share may have these. The engine's timing and parsing need its own.
+_IGNORED = (
+    *("protocol", "decode_responses", "socket_timeout", "health_check_interval"),
+    *("max_connections", "retry_on_timeout", "retry_on_error", "timeout"),
+)
 
 
 class Address:
     """A parsed Redis URL. Its text leaves out the password, so it is safe to log."""
 
     def __init__(self, url: str) -> None:
-        self._url = url = url.strip()
+        url = url.strip()
         self._sentinels: list[tuple[str, int]] = []
         try:
             parts = urlsplit(url)
@@ -29,11 +34,17 @@ class Address:
             if "@" in parts.path + parts.fragment:  # A password with a bare / or # in it.
                 raise ValueError
             if parts.scheme in ("sentinel", "sentinels"):
-                self._parse_sentinel(url, hosts)
+                self._parse_sentinel(parts, hosts)
             else:
-                parse_url(url)  # type: ignore[no-untyped-call]
-        except ValueError:
+                self._url, self._options = url.partition("?")[0], _options_in(parts.query)
+            self.pool().make_connection()  # It does not connect, but checks every option.
+        except (ValueError, redis.RedisError):
             raise InvalidSettings(_FORMS) from None
+        except TypeError:
+            raise InvalidSettings(
+                "STEPWELL_REDIS_URL has an option after its `?` that Redis's client does not know. "
+                "The ssl_* options need rediss://."
+            ) from None
         self._text = f"{parts.scheme}://{hosts}{parts.path}"
 
     def __str__(self) -> str:
@@ -47,7 +58,7 @@ class Address:
 
     def _pool(self, library: Any, options: dict[str, Any]) -> Any:
         if not self._sentinels:
-            return library.ConnectionPool.from_url(self._url, **options)
+            return library.ConnectionPool.from_url(self._url, **options | self._options)
         sentinel = library.Sentinel(
             self._sentinels,
             sentinel_kwargs=_OPTIONS
@@ -56,9 +67,8 @@ class Address:
         )
         return library.SentinelConnectionPool(self._master, sentinel, **options | self._options)
 
-    def _parse_sentinel(self, url: str, hosts: str) -> None:
-        parts = urlsplit(url)
-        query = {name: values[0] for name, values in parse_qs(parts.query).items()}
+    def _parse_sentinel(self, parts: SplitResult, hosts: str) -> None:
+        query = _options_in(parts.query)
         for host in hosts.split(","):
             node = urlsplit(f"//{host}")
             self._sentinels.append((node.hostname or "", node.port or 26379))
@@ -74,3 +84,10 @@ class Address:
             "username": unquote(parts.username or "") or None,
             "password": unquote(parts.password or "") or None,
         }
+
+
+def _options_in(query: str) -> dict[str, Any]:
+    options: dict[str, Any] = parse_url(f"redis://?{query}")  # type: ignore[no-untyped-call]
+    if wanted := options.get("ssl_cert_reqs"):  # Celery's URLs spell it CERT_REQUIRED.
+        options["ssl_cert_reqs"] = wanted.lower().removeprefix("cert_")
+    return {name: value for name, value in options.items() if name not in _IGNORED}

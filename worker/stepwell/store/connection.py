@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from redis import exceptions
-from redis.asyncio import ConnectionPool
+from redis.asyncio import ConnectionPool, SentinelConnectionPool
 from redis.asyncio.connection import AbstractConnection
 
 from stepwell.core.errors import StoreFull, Unavailable
@@ -13,6 +13,7 @@ from stepwell.core.errors import StoreFull, Unavailable
 Command = tuple[str | bytes | int, ...]
 
 _TIMEOUT = 5  # Seconds of silence, with a reply due, after which the connection counts as dead.
+_SENTINEL_SECONDS = 0.25  # After a planned failover, writes are lost for up to this much longer.
 # Replies of a server that is busy, or is no longer (or not yet) a usable master.
 _PASSING = ("BUSY", "MASTERDOWN", "NOREPLICAS", "MISCONF", "UNBLOCKED", "READONLY")
 
@@ -27,7 +28,7 @@ class SharedConnection:
         self._pool, self._name = pool, name
         self._connection: AbstractConnection | None = None
         self._waiting: list[tuple[Command, asyncio.Future[Any]]] = []
-        self._sender: asyncio.Task[None] | None = None
+        self._tasks: list[asyncio.Task[None]] = []
         self._wake = asyncio.Event()
 
     def execute(self, *command: str | bytes | int) -> asyncio.Future[Any]:
@@ -35,16 +36,28 @@ class SharedConnection:
         future = asyncio.get_running_loop().create_future()
         self._waiting.append((command, future))
         self._wake.set()
-        if self._sender is None:
-            self._sender = asyncio.create_task(self._send_batches())
+        if not self._tasks:
+            self._tasks.append(asyncio.create_task(self._send_batches()))
+            if isinstance(self._pool, SentinelConnectionPool):
+                self._tasks.append(asyncio.create_task(self._follow_master(self._pool)))
         return future
 
     async def close(self) -> None:
-        if self._sender:
-            self._sender.cancel()
-            await asyncio.wait([self._sender])
-            self._sender = None
+        tasks, self._tasks = self._tasks, []
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
         await self._disconnect()
+
+    async def _follow_master(self, pool: SentinelConnectionPool) -> None:
+        """Sentinel leaves a replaced master writable for some 10 s, and then wipes it."""
+        while True:
+            await asyncio.sleep(_SENTINEL_SECONDS)
+            with suppress(exceptions.RedisError, OSError):  # With no word from Sentinel, stay.
+                master = await pool.sentinel_manager.discover_master(pool.service_name)
+                current: Any = self._connection
+                if current and current.is_connected and (current.host, current.port) != master:
+                    await self._disconnect()
 
     async def _send_batches(self) -> None:
         while True:

@@ -89,7 +89,7 @@ class Fleet:
                 case ["busy" | "held" | "approvals" as kind, name]:
                     getattr(snapshot, kind)[name] = int(value)
         for queues in workers:
-            snapshot.consumers.update(queues.decode().split(","))
+            snapshot.consumers.update(filter(None, queues.decode().split(",")))
         for lane, depth, waited_ms in lanes:
             queue = lane.decode().rpartition("/")[0]
             snapshot.ready[queue] += depth

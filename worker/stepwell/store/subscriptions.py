@@ -13,6 +13,7 @@ from redis.asyncio.connection import AbstractConnection
 Listener = Callable[[bytes | None], None]
 
 _PING_SECONDS = 2
+_CONNECT_SECONDS = 5
 
 
 class Subscriptions:
@@ -56,7 +57,7 @@ class Subscriptions:
             try:
                 # Whatever went wrong, the cure is a new connection. The sweeper logs outages.
                 with suppress(Exception):
-                    await connection.connect()
+                    await asyncio.wait_for(connection.connect(), _CONNECT_SECONDS)
                     self._changed = {self._always, *self._listeners}
                     self._heard = True
                     async with asyncio.TaskGroup() as tasks:

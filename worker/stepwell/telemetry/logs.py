@@ -16,7 +16,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 _URL_PASSWORD = re.compile(r"(?<=://)([^\s:/@]*):[^\s/]+@")
 _SHORTEST_SECRET = 6  # Shorter would blot out ordinary words.
 # At info, these write a line for each task or request, some with its content.
-_CHATTY = ("celery.app.trace", "celery.worker.strategy", "httpx2", "httpcore2", "openai", "mcp")
+_CHATTY = ("celery.app.trace", "celery.worker", "httpx2", "httpcore2", "openai", "mcp")
 
 
 def configure_logging(settings: Settings) -> None:
@@ -80,4 +80,6 @@ def _secrets(settings: Settings) -> list[str]:
     query = parse_qs(url.partition("?")[2])
     found = [password, unquote(password), *settings.tenants_by_key]
     found += [value for name in query if "password" in name for value in query[name]]
-    return [secret for secret in set(found) if len(secret) >= _SHORTEST_SECRET]
+    found = [secret for secret in found if len(secret) >= _SHORTEST_SECRET]
+    as_json = [json.dumps(secret)[1:-1] for secret in found]
+    return sorted({*found, *as_json}, key=len, reverse=True)  # One may contain another.
