@@ -12,6 +12,7 @@ from celery.worker.consumer import Consumer
 from kombu import Connection, Queue
 from kombu.transport import redis
 
+from stepwell.runtime.pool import LoopPool
 from stepwell.store import Store
 from stepwell.store.steps import TASK_NAME
 
@@ -90,6 +91,12 @@ def make_worker(celery: Any, concurrency: int, pulse: Callable[[], None]) -> Any
             super().register_with_event_loop(hub)
             hub.call_repeatedly(1, pulse)
 
+        def call_soon_ack(self, ack: Callable[..., None], *args: Any) -> None:
+            """An ack does no I/O here, so the event loop need hear only of a first free slot."""
+            ack(*args)
+            if len(state.reserved_requests) >= concurrency - 1:
+                self.hub.call_soon(lambda: None)
+
         def ensure_connected(self, connection: Any) -> Any:
             """Celery's own pause grows by 2 s with each try."""
             while True:
@@ -113,18 +120,15 @@ def make_worker(celery: Any, concurrency: int, pulse: Callable[[], None]) -> Any
     setup_worker_optimizations(celery)
     # That made our app the default one. Tools run on threads, where `shared_task` looks there.
     _state._tls.current_app = _state.default_app = users_app
-    worker = Worker(
+    return Worker(
         app=celery,
-        pool_cls="threads",
+        pool_cls=LoopPool,
         concurrency=concurrency,
         consumer_cls=PulsingConsumer,
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
     )
-    # A tool may wait for a result of the user's own Celery, which other workers produce.
-    _state._set_task_join_will_block(False)
-    return worker
 
 
 def stop_consuming() -> None:

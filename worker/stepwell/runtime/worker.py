@@ -94,7 +94,11 @@ class _Worker:
         except Exception:
             log.exception("lifespan.failed", detail="The app's lifespan raised, so nothing ran.")
             return 1
-        celery = make_celery(self.services.store, self._queues, self._run_step)
+
+        def run_step(lane: str) -> None:
+            worker.pool.go_on_as(self._engine.run_next(lane), self._loop)
+
+        celery = make_celery(self.services.store, self._queues, run_step)
         worker = make_worker(celery, self._concurrency, lambda: self._pulse("celery"))
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._loop.call_soon_threadsafe(self._drain))
@@ -127,9 +131,6 @@ class _Worker:
         await stack.enter_async_context(running(self.services, bound_lifespan(self.services.app)))
         for forever in (self._renew_forever(), self.services.store.fleet.sweep_forever()):
             stack.callback(asyncio.create_task(forever).cancel)
-
-    def _run_step(self, lane: str) -> None:
-        self._wait_for(self._engine.run_next(lane))
 
     async def _renew_forever(self) -> None:
         pause = min(RENEW_SECONDS, self.services.settings.lease_seconds / 5)
