@@ -1,0 +1,66 @@
+# Compose loads this file as it is. The chart puts its release's own label in place of the job's.
+# Every API replica reports the same fleet gauges, hence max. docs/operations.md has the runbook.
+groups:
+  - name: stepwell
+    rules:
+      - alert: StepwellQueueHasNoConsumer
+        expr: |
+          max by (job, queue) (stepwell_queue_depth{job="stepwell"}) > 0
+          and max by (job, queue) (stepwell_queue_consumers{job="stepwell"}) == 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: Steps wait on the queue {{ $labels.queue }}, and no worker takes from it.
+          runbook: docs/operations.md#stepwellqueuehasnoconsumer
+
+      - alert: StepwellBacklogIsOld
+        expr: max by (job, queue) (stepwell_queue_oldest_age_seconds{job="stepwell"}) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A step has waited {{ $value | humanizeDuration }} on the queue {{ $labels.queue }}.
+          runbook: docs/operations.md#stepwellbacklogisold
+
+      - alert: StepwellJobsAreFailing
+        expr: |
+          sum by (job, agent) (increase(stepwell_jobs_total{job="stepwell",status="failed"}[10m]))
+            / sum by (job, agent) (increase(stepwell_jobs_total{job="stepwell"}[10m])) > 0.1
+          and sum by (job, agent) (increase(stepwell_jobs_total{job="stepwell",status="failed"}[10m])) >= 3
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The agent {{ $labels.agent }} fails {{ $value | humanizePercentage }} of its jobs.
+          runbook: docs/operations.md#stepwelljobsarefailing
+
+      - alert: StepwellLeasesAreLost
+        expr: sum by (job, agent, kind) (increase(stepwell_leases_lost_total{job="stepwell"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Workers died or stalled in {{ $labels.kind }} steps of the agent {{ $labels.agent }}.
+          runbook: docs/operations.md#stepwellleasesarelost
+
+      - alert: StepwellRedisIsNearlyFull
+        expr: |
+          max by (job) (stepwell_redis_used_bytes{job="stepwell"})
+            / (max by (job) (stepwell_redis_max_bytes{job="stepwell"}) > 0) > 0.7
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Redis uses {{ $value | humanizePercentage }} of maxmemory. New jobs are refused at 80%.
+          runbook: docs/operations.md#stepwellredisisnearlyfull
+
+      - alert: StepwellRedisIsDown
+        expr: max by (job) (stepwell_redis_up{job="stepwell"}) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No API replica can reach Redis.
+          runbook: docs/operations.md#stepwellredisisdown
+
+      - alert: StepwellApiIsDown
+        expr: absent(stepwell_redis_up{job="stepwell"})
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: No API replica is scraped, so the alerts on queues and Redis are blind.
+          runbook: docs/operations.md#stepwellapiisdown

@@ -1,0 +1,65 @@
+{{/* A variable from `source.existingSecret`, or else from `key` of the chart's own Secret. */}}
+{{- define "stepwell.secretVariable" -}}
+- name: {{ .name }}
+  valueFrom:
+    secretKeyRef:
+      {{- if .source.existingSecret }}
+      name: {{ .source.existingSecret | quote }}
+      key: {{ .source.existingSecretKey | quote }}
+      {{- else }}
+      name: {{ include "stepwell.name" .root }}
+      key: {{ .key }}
+      {{- end }}
+{{- end }}
+
+{{/* toString would write a large number as 1.6777216e+07. */}}
+{{- define "stepwell.text" -}}
+{{ if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end }}
+{{- end }}
+
+{{/* The environment of the API or a pool. Takes `root`, and its values as `own`. */}}
+{{- define "stepwell.env" -}}
+{{- $root := .root }}
+{{- $values := $root.Values }}
+{{- $name := include "stepwell.name" $root }}
+{{- $env := dict }}
+{{- range $variable, $_ := $values.secretEnv }}
+{{- $ref := dict "name" $name "key" (print "env." $variable) }}
+{{- $_ := set $env $variable (dict "valueFrom" (dict "secretKeyRef" $ref)) }}
+{{- end }}
+{{- range $source := list $values.env .own.env }}
+{{- range $variable, $value := $source }}{{ $_ := set $env $variable $value }}{{ end }}
+{{- end }}
+{{- range $variable, $instead := dict "STEPWELL_REDIS_URL" "redis.external" "STEPWELL_REDIS_PASSWORD" "redis.bundled.password" "STEPWELL_API_KEYS" "apiKeys" "STEPWELL_MODEL" "model" "STEPWELL_SHUTDOWN_GRACE" "shutdownGrace" }}
+{{- if hasKey $env $variable }}
+{{- fail (printf "The chart sets %s itself. Use the value `%s`." $variable $instead) }}
+{{- end }}
+{{- end }}
+{{- $_ := set $env "STEPWELL_SHUTDOWN_GRACE" $values.shutdownGrace }}
+{{- if $values.model }}
+{{- $_ := set $env "STEPWELL_MODEL" $values.model }}
+{{- else if include "stepwell.scriptsModel" $root }}
+{{- $_ := set $env "STEPWELL_MODEL" "openai:scripted" }}
+{{- $_ := set $env "OPENAI_BASE_URL" (printf "http://%s-scripted-model:9000/v1" $name) }}
+{{- $_ := set $env "OPENAI_API_KEY" "unused" }}
+{{- end }}
+{{- with concat $values.envFrom (.own.envFrom | default list) }}
+envFrom: {{- toYaml . | nindent 2 }}
+{{- end }}
+env:
+  {{- if include "stepwell.bundlesRedis" $root }}
+  {{- include "stepwell.secretVariable" (dict "root" $root "name" "STEPWELL_REDIS_PASSWORD" "source" $values.redis.bundled "key" "redis-password") | nindent 2 }}
+  - name: STEPWELL_REDIS_URL
+    value: redis://:$(STEPWELL_REDIS_PASSWORD)@{{ $name }}-redis:6379/0
+  {{- else }}
+  {{- include "stepwell.secretVariable" (dict "root" $root "name" "STEPWELL_REDIS_URL" "source" $values.redis.external "key" "redis-url") | nindent 2 }}
+  {{- end }}
+  {{- range $variable, $value := $env }}
+  - name: {{ $variable | quote }}
+    {{- if kindIs "map" $value }}
+    {{- toYaml $value | nindent 4 }}
+    {{- else }}
+    value: {{ include "stepwell.text" $value | quote }}
+    {{- end }}
+  {{- end }}
+{{- end }}
