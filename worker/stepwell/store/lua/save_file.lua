@@ -5,6 +5,8 @@ local id, record, bytes = args.id, args.record, ARGV[4]
 
 local step, job = leased()
 if not step then return reply('lease_lost') end
+if args.write <= tonumber(step.written or 0) then return reply('ok') end  -- A replay.
+set(step, {written = args.write})
 call('HSET', tenant_key(job.tenant, 'file', id), 'v', FORMAT, 'record', record, 'bytes', bytes)
 for _, member in ipairs(lineage(job)) do
   hold_file(member, id, record)
