@@ -1,0 +1,117 @@
+"""Runs jobs on real processes under random faults, and counts what was lost or repeated.
+
+Stepwell has its default settings. Redis has `appendfsync always`, since the promises hold only as
+far as it keeps its writes. The seed fixes the jobs and the order of faults, but not their timing.
+"""
+
+import argparse
+import secrets
+import shutil
+import statistics
+import sys
+import tempfile
+import threading
+import time
+from random import Random
+
+from stepwell import Client
+from tests.chaos.audit import Audit
+from tests.chaos.faults import Faults
+from tests.chaos.recovery import LeaseWatch
+from tests.chaos.workload import Caller, reply_to
+from tests.support.stack import Stack
+
+WORKERS = 3
+JOBS_PER_SECOND = 6
+PATIENCE = 120  # Seconds after the last fault. A job that takes longer counts as lost.
+RECOVERIES = {
+    "kill": "after kill -9",
+    "pause": "after SIGSTOP",
+    "outage": "around a Redis outage",
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
+    parser.add_argument("--jobs", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
+    options = parser.parse_args()
+    if options.jobs < 1:
+        parser.error("--jobs must be 1 or more")
+    folder = tempfile.mkdtemp(prefix="stepwell-chaos-")
+    print(f"{options.jobs} jobs on {WORKERS} workers, seed {options.seed}", flush=True)
+    durable = ("--appendfsync", "always")
+    with (
+        Stack("tests.chaos.app:app", folder, workers=WORKERS, redis_options=durable) as stack,
+        Client(stack.url, retry_for=PATIENCE) as client,
+    ):
+        passed = run(stack, client, options.jobs, options.seed)
+    if passed:
+        shutil.rmtree(folder)
+    print("PASSED" if passed else f"FAILED. Logs and Redis's data are in {folder}")
+    return 0 if passed else 1
+
+
+def run(stack, client, jobs, seed):
+    started = time.monotonic()
+    stack.model.default = reply_to
+    callers = [Caller(client, f"job {number}", seed) for number in range(jobs)]
+    faults, watch = Faults(stack, Random(seed)), LeaseWatch(stack.redis.port)
+    arrivals = threading.Thread(target=arrive, args=[callers], daemon=True)
+    arrivals.start()
+    faults.run_while(arrivals.is_alive)
+    await_the_end(stack, callers)
+    watch.stop()
+
+    audit = Audit(stack, client)
+    for caller in callers:
+        audit.check(caller)
+    audit.problems["processes crashed"] += [process.log_path for process in faults.crashed()]
+    logs = [entry for process in (*stack.apis, *stack.workers) for entry in process.log_entries()]
+    recoveries = watch.recoveries(faults, logs)
+    report(faults, audit, recoveries, time.monotonic() - started)
+    if not any(recoveries.values()):
+        print("No fault hit running work, so this run shows nothing. Use more jobs.")
+    return any(recoveries.values()) and not any(audit.problems.values())
+
+
+def arrive(callers):
+    for caller in callers:
+        caller.start()
+        time.sleep(1 / JOBS_PER_SECOND)
+
+
+def await_the_end(stack, callers):
+    deadline = time.monotonic() + PATIENCE
+    for caller in callers:
+        for thread in caller.threads:
+            thread.join(max(0, deadline - time.monotonic()))
+    while stack.redis.client.keys("stepwell:step:*") and time.monotonic() < deadline:
+        time.sleep(0.2)  # Hooks run after their job's end.
+
+
+def report(faults, audit, recoveries, seconds):
+    def row(label, value):
+        print(f"  {label:<34}{value}")
+
+    print(f"Faults: {faults.made.total()} in {seconds:.0f} s")
+    for label, count in sorted(faults.made.items()):
+        row(label, count)
+    row("(messages purged)", faults.messages_purged)
+    print("Checked")
+    for label, count in sorted(audit.checked.items()):
+        row(label, count)
+    print("Must be 0")
+    for label, problems in audit.problems.items():
+        row(label, len(problems))
+        for problem in problems[:5]:
+            print(f"      {problem}"[:300])
+    print("From a worker's loss to the take-over of a step")
+    for kind, times in recoveries.items():
+        if times:
+            figures = f"median {statistics.median(times):.1f} s, max {max(times):.1f} s"
+            row(RECOVERIES[kind], f"{figures} ({len(times)} steps)")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,55 @@
+"""The agents of a chaos run. Each start of a tool leaves a record outside Redis."""
+
+import asyncio
+import time
+
+from stepwell import Agent, App, Hooks, ToolContext, tool
+from tests.support import probe
+
+
+def record_start(ctx):
+    probe.record("start", job_id=ctx.job_id, call_id=ctx.call_id, attempt=ctx.attempt)
+
+
+@tool(retries=5)
+async def look_up(ctx: ToolContext, seconds: float) -> str:
+    record_start(ctx)
+    ctx.progress("looking")
+    await asyncio.sleep(seconds)
+    return "found"
+
+
+@tool(retries=5)
+def flaky(ctx: ToolContext, seconds: float) -> str:
+    record_start(ctx)
+    time.sleep(seconds)
+    if ctx.attempt == 1:
+        raise ConnectionError("The first attempt always fails.")
+    return "recovered"
+
+
+@tool(retries=0)
+def pay(ctx: ToolContext, seconds: float) -> str:
+    record_start(ctx)
+    time.sleep(seconds)
+    return "paid"
+
+
+@tool(retries=0, approval=True)
+async def refund(ctx: ToolContext, seconds: float) -> str:
+    record_start(ctx)
+    await asyncio.sleep(seconds)
+    return "refunded"
+
+
+class Bookkeeper(Hooks):
+    def after_iteration(self, ctx, reply, results):
+        ctx.state["iterations"] = sorted({*ctx.state.get("iterations", ()), ctx.iteration})
+
+    def on_event(self, ctx, event):
+        probe.record("told", job_id=ctx.job_id)
+
+
+helper = Agent("helper", description="Does a part.", tools=[look_up, pay, refund])
+main = Agent("main", tools=[look_up, flaky, pay, refund, helper.as_tool()], hooks=[Bookkeeper()])
+app = App(agents=[main])
