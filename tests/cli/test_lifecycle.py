@@ -82,6 +82,12 @@ def test_a_second_ctrl_c_does_not_wait_for_a_running_tool(shell, scripted_model)
     assert (dev.wait(60), alive(children)) == (0, [])
 
 
+def test_children_get_ports_that_the_kernel_gives_to_no_connection():
+    ports = free_ports(50)
+    assert len(set(ports)) == 50
+    assert max(ports) < 32768  # Where Linux's ephemeral range starts. macOS's starts higher.
+
+
 def test_dev_names_a_port_that_is_taken(shell, scripted_model):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = shell.run("dev", "shop:app", f"--port={taken.getsockname()[1]}", **scripted_model)

@@ -17,7 +17,7 @@ def status_of(job: Job) -> tuple[str, str]:
     elif job.status == "incomplete":
         text += f": it reached {job.stop_reason}"
     elif job.status == "running" and job.phase:
-        text += f": {job.phase.replace('_', ' ')}"
+        text += f" ({job.phase.replace('_', ' ')})"
     return text, _STYLES.get(job.status, "")
 
 

@@ -1,13 +1,16 @@
 """The API and a worker for each queue, as children of one command."""
 
 import http.client
+import random
 import socket
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 from stepwell.cli.supervisor import ServiceFailed, Supervisor
 
 LOOPBACK = "127.0.0.1"
+# Below the ports that the kernel hands out, which any connection may take before a child binds.
+_PRIVATE_PORTS = range(12_000, 30_000)
 
 
 def start_services(
@@ -42,11 +45,14 @@ def answers(host: str, port: int, path: str) -> bool:
 
 
 def free_ports(count: int, besides: int | None = None) -> list[int]:
-    ports: set[int] = set()
-    while len(ports) < count:
-        with socket.create_server((LOOPBACK, 0)) as probe:
-            ports |= {probe.getsockname()[1]} - {besides}
-    return list(ports)
+    ports: list[int] = []
+    for port in random.sample(_PRIVATE_PORTS, 1000):
+        with suppress(OSError), socket.create_server((LOOPBACK, port)):
+            if port != besides:
+                ports.append(port)
+        if len(ports) >= count:
+            return ports
+    raise ServiceFailed(f"Found no free port on {LOOPBACK}.")
 
 
 def require_free_port(host: str, port: int) -> None:
