@@ -118,3 +118,16 @@ def test_a_tool_that_kills_its_worker_every_time_fails_its_own_call_and_no_other
     assert len(stack.records("poison")) == 3
     assert "3 workers died" in stack.results(killer)[0]
     assert [stack.results(scene.job)[-1] for scene in neighbours] == ["attempt 3"] * 3
+
+
+def test_a_call_is_not_blamed_for_a_death_that_came_before_it_could_start(stack):
+    """Its worker died between the claim and the start, after two deaths that it did run in."""
+    stack.start_worker("--queues", "model", wait=False)
+    stack.release("bystander")
+    job = stack.submit("main", stack.model.script(calls(("repeatable", {"key": "bystander"}))))
+    [call] = wait_until(lambda: stack.tool_calls(job), what="the call to be planned")
+    step = f"stepwell:step:default/{job['id']}/{call['call_id']}"
+    stack.redis.client.hset(step, mapping={"attempt": 2, "lost": 3})
+    stack.start_worker("--queues", "tools", wait=False)
+    succeeded(stack, job)
+    assert stack.results(job) == ["attempt 3"]

@@ -31,6 +31,7 @@ _MAX_WORKERS_LOST = {"model": 8, "tool": 3, "hook": 3}
 # A tool that has lost this many never shares a worker with another that has. So of several that
 # died together, only the guilty one dies again.
 _SUSPECT = 2
+_BYSTANDER_DEATHS = 2  # Bounded, since a before_tool hook can also kill a worker.
 
 
 class WorkersLost(StepwellError):
@@ -137,14 +138,15 @@ class Engine:
             raise Missing("A newer version of Stepwell made this job, and no worker has it.")
         if (agent := self.services.app.find(claim.agent)) is None:
             raise Missing(f"No worker has the agent {claim.agent!r}.")
-        if claim.workers_lost >= _MAX_WORKERS_LOST[claim.kind]:
+        if _has_lost_too_many(claim):
             raise WorkersLost(f"{claim.workers_lost} workers died while running this step.")
         if claim.kind != "model" and claim.workers_lost >= _SUSPECT:
             if any(other.is_suspect for other in self._running.values()):
                 return await running.lease.postpone(_pause(claim))
             running.is_suspect = True
         running.step = Step(self.services, running.lease, agent)
-        return await _RUNNERS[claim.kind](running.step)
+        with self.services.tracer.step(claim.trace):
+            return await _RUNNERS[claim.kind](running.step)
 
     async def _fail(self, running: _Running, code: str, message: str) -> None:
         """End a step that cannot go on: a model step with its job, and a tool step by itself."""
@@ -162,6 +164,14 @@ class Engine:
         else:
             metrics.hooks_dropped.labels(claim.agent).inc()
             await lease.commit_hook()
+
+
+def _has_lost_too_many(claim: Claim) -> bool:
+    """A call may have lost a worker without running on it, as it stood aside for a suspect."""
+    most = _MAX_WORKERS_LOST[claim.kind]
+    if claim.kind == "tool" and claim.attempts < most:
+        most += _BYSTANDER_DEATHS
+    return claim.workers_lost >= most
 
 
 def _pause(claim: Claim) -> float:
