@@ -28,6 +28,7 @@ RECOVERIES = {
     "kill": "after kill -9",
     "pause": "after SIGSTOP",
     "outage": "around a Redis outage",
+    "return": "  the same, from Redis's return",
 }
 
 

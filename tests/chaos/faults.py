@@ -36,8 +36,10 @@ class Faults:
                 break
             deck = deck or self._random.sample(kinds, len(kinds))
             fault = deck.pop()
+            name = fault.__name__.replace("_", " ")
+            print(f"{time.strftime('%H:%M:%S', time.gmtime())} {name}", flush=True)
             fault()
-            self.made[fault.__name__.replace("_", " ")] += 1
+            self.made[name] += 1
         for pause in self._pauses:
             pause.join()
 

@@ -35,16 +35,16 @@ class LeaseWatch:
     def recoveries(self, faults, logs):
         """Seconds from a fault to the take-over, for each step, by the kind of fault."""
         reaped = {(e["job_id"], e["step_id"]) for e in logs if e.get("event") == "lease.expired"}
-        times = {"kill": [], "pause": [], "outage": []}
+        times = {"kill": [], "pause": [], "outage": [], "return": []}
         for orphan in self._orphans:
             # A worker's last renewal comes just before its end.
             losses = [loss for loss in faults.worker_losses if loss[0] > orphan.renewed_at - 0.1]
             if losses and orphan.taken_over_at and tuple(orphan.step.split("/")[1:]) in reaped:
                 (start, kind), end = losses[0], orphan.taken_over_at
-                if any(down < end and start < up for down, up in faults.outages):
-                    kind = "outage"
+                returns = [up for down, up in faults.outages if down < end and start < up]
                 if start < orphan.renewed_at + LEASE:
-                    times[kind].append(end - start)
+                    times["outage" if returns else kind].append(end - start)
+                    times["return"] += [end - up for up in returns[-1:]]
         return times
 
     def _watch(self):
