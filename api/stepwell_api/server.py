@@ -35,6 +35,13 @@ def create_api(app: App, settings: Settings) -> FastAPI:
         lifespan=lambda _: service.running(),
         exception_handlers=HANDLERS,
         redoc_url=None,
+        telemetry={
+            "tracing": service.tracer.enabled,
+            "exclude": lambda scope: scope.get("method") != "POST",  # Not probes and polls.
+            "operation_spans": False,
+            "metrics": False,
+            "logs": False,
+        },
     )
     # One flat list, busiest first, since a request is matched against each route in turn.
     api.router.routes[:0] = [route for module in routers for route in module.router.routes]

@@ -10,6 +10,7 @@ from stepwell.settings import Settings
 from stepwell.store import Store
 from stepwell.store.fleet import Snapshot
 from stepwell.telemetry.metrics import Metrics
+from stepwell.telemetry.tracing import start_tracing
 from stepwell_api.access import Keys
 from stepwell_api.holds import Holds
 
@@ -22,7 +23,8 @@ class Service:
         self.keys = Keys(settings)
         self.holds = Holds()
         self.metrics = Metrics(app)
-        self.store = Store(settings, on_note=self.metrics.note)
+        self.tracer = start_tracing(settings)
+        self.store = Store(settings, observers=[self.metrics.note, self.tracer.note])
         self._loop: asyncio.AbstractEventLoop | None = None
         self.metrics.watch_fleet(self._snapshot)
 
@@ -37,6 +39,7 @@ class Service:
             sweeper.cancel()
             await asyncio.wait([sweeper])
             await self.store.close()
+            self.tracer.close()
 
     def _snapshot(self) -> Snapshot | None:
         """Called on the thread that answers a scrape."""

@@ -55,6 +55,7 @@ class Settings(BaseSettings):
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "json", "console"] = "auto"
+    trace_content: bool = False  # On, prompts, arguments and results go to the trace collector.
 
     @field_validator("log_level", "log_format", mode="before")
     @classmethod

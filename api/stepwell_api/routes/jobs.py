@@ -63,8 +63,10 @@ async def submit_job(caller: Keyed, body: Submission) -> Job:
     """Start a job."""
     service, tenant = caller.service, caller.tenant
     files = [await caller.store.files.get(tenant, id) for id in body.files or ()]
+    job = admit(service.app, service.settings, tenant, body, files)
+    job.trace = service.tracer.new_job()
     return await caller.store.jobs.submit(
-        admit(service.app, service.settings, tenant, body, files),
+        job,
         idempotency=_idempotency(caller.request.headers.get("idempotency-key"), body),
         reject_if_busy=body.if_busy == "reject",
         has_history=bool(body.history),

@@ -43,7 +43,7 @@ def _child_job(step: Step, work: ChildJob) -> NewJob:
     )
     job = app.new_job(agent, step.claim.tenant, spec, [user_message(work.input)])
     job.files = [file.id for file in step.files]
-    job.trace = step.claim.trace
+    job.trace = step.services.tracer.new_job()
     return job
 
 

@@ -51,8 +51,14 @@ async def call_model(
             metrics.first_token_seconds.labels(*names).observe(time.monotonic() - started)
         on_delta(delta)
 
+    tracer, model, request = step.services.tracer, call.model, call.request
+    traced = tracer.model_call(
+        model.model_id, model.preset.prices, request.instructions, request.messages
+    )
     try:
-        reply = await step.services.caller.call(call, await _api_key(step, call.model), timed)
+        with traced:
+            reply = await step.services.caller.call(call, await _api_key(step, model), timed)
+            tracer.replied(reply)
     except ModelError as error:
         metrics.model_calls.labels(*names, error.code).inc()
         if error.usage:

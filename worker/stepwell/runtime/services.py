@@ -1,6 +1,6 @@
 """What the steps of one process share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from stepwell.runtime.flusher import Flusher
 from stepwell.settings import Settings
 from stepwell.store import Store
 from stepwell.telemetry.metrics import Metrics
+from stepwell.telemetry.tracing import Tracer
 from stepwell.tools.user_code import UserCode
 
 
@@ -23,6 +24,7 @@ class Services:
     metrics: Metrics
     caller: ModelCaller
     code: UserCode
+    tracer: Tracer = field(default_factory=Tracer)
     deps: Any = None
 
     @cached_property

@@ -71,14 +71,17 @@ class _ToolStep:
         )
 
     async def run(self) -> None:
-        try:
-            ended = await self._attempt()
-        except InvalidArguments as error:
-            ended = failed("invalid", str(error))
-        except HookFailed as error:
-            ended = failed("error", f"This call did not run. {error}")
-        if ended:
-            result = await self._settled(ended)
+        tracer = self.step.services.tracer
+        with tracer.tool_call(self.call):
+            try:
+                ended = await self._attempt()
+            except InvalidArguments as error:
+                ended = failed("invalid", str(error))
+            except HookFailed as error:
+                ended = failed("error", f"This call did not run. {error}")
+            result = await self._settled(ended) if ended else None
+            tracer.settled(result)
+        if result:
             self.step.services.metrics.tool_calls.labels(*self._names, result.outcome).inc()
             await self.lease.commit_tool(result, self.step.state())
 

@@ -27,6 +27,7 @@ from stepwell.store import Store
 from stepwell.telemetry.endpoint import serve_metrics
 from stepwell.telemetry.logs import configure_logging
 from stepwell.telemetry.metrics import Metrics
+from stepwell.telemetry.tracing import start_tracing
 from stepwell.tools.isolated import prepare_isolation
 from stepwell.tools.user_code import UserCode
 
@@ -67,11 +68,12 @@ class _Worker:
         self._loop = uvloop.new_event_loop()
         self._pulses = dict.fromkeys(("celery", "engine"), time.monotonic())
         self._exit_code = 0
-        metrics = Metrics(app)
+        metrics, tracer = Metrics(app), start_tracing(settings)
         self.services = Services(
             app=app,
             settings=settings,
-            store=Store(settings, on_note=metrics.note),
+            store=Store(settings, observers=[metrics.note, tracer.note]),
+            tracer=tracer,
             metrics=metrics,
             caller=ModelCaller(),
             code=UserCode(settings.max_abandoned_threads, self._ask_to_be_replaced),
@@ -107,6 +109,7 @@ class _Worker:
         worker.start()
         asked_to_stop = self._engine.draining
         self._wait_for(stack.aclose())
+        self.services.tracer.close()
         log.info("worker.stopped")
         return self._exit_code if asked_to_stop else 1
 

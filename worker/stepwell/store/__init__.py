@@ -1,17 +1,18 @@
 """The only code that knows Redis keys. Each transition is one Lua script."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from redis.asyncio import ConnectionPool
 
 from stepwell.settings import Settings
 from stepwell.store.address import Address
+from stepwell.store.bookmarks import Bookmarks
 from stepwell.store.connection import SharedConnection
 from stepwell.store.feeds import Feeds
 from stepwell.store.files import Files
 from stepwell.store.fleet import Fleet
 from stepwell.store.jobs import Jobs
-from stepwell.store.scripts import Note, Scripts
+from stepwell.store.scripts import Observer, Scripts
 from stepwell.store.steps import Steps
 from stepwell.store.subscriptions import Subscriptions
 
@@ -23,18 +24,19 @@ class Store:
         self,
         settings: Settings,
         *,
-        on_note: Callable[[Note], None] = lambda note: None,
+        observers: Sequence[Observer] = (),
         pool: ConnectionPool | None = None,
     ) -> None:
         self.address = Address(settings.redis_url.get_secret_value())
         pool = pool or self.address.async_pool(socket_timeout=None)
         self._connection = SharedConnection(pool, str(self.address))
         self._subscriptions = Subscriptions(pool, always=f"{settings.prefix}:settled")
-        self._scripts = scripts = Scripts(self._connection, settings.prefix, on_note)
+        self._scripts = scripts = Scripts(self._connection, settings.prefix, observers)
         self.fleet = Fleet(scripts, settings)
         self.jobs = Jobs(scripts, self.fleet, settings)
         self.files = Files(scripts, self.fleet, settings)
         self.feeds = Feeds(scripts, self._subscriptions, self.jobs)
+        self.bookmarks = Bookmarks(scripts)
         self.steps = Steps(scripts, settings)
 
     def advance_clock(self, seconds: float) -> None:

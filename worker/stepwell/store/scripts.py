@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -13,7 +13,7 @@ from stepwell.core import jsontext
 from stepwell.core.errors import StoreFull, Unavailable
 from stepwell.store.connection import SharedConnection
 
-Note = dict[str, Any]
+Observer = Callable[[dict[str, Any]], None]  # Hears of each job that ends and each lost lease.
 
 _INCLUDE = re.compile(r"^--@include (\w+)$", re.MULTILINE)
 
@@ -41,9 +41,9 @@ def present(**fields: Any) -> dict[str, Any]:
 
 class Scripts:
     def __init__(
-        self, connection: SharedConnection, prefix: str, on_note: Callable[[Note], None]
+        self, connection: SharedConnection, prefix: str, observers: Sequence[Observer]
     ) -> None:
-        self.connection, self.prefix, self._on_note = connection, prefix, on_note
+        self.connection, self.prefix, self._observers = connection, prefix, observers
         self.clock_offset_ms = 0  # Only tests move it.
 
     async def run(
@@ -58,7 +58,8 @@ class Scripts:
             notes, verdict, *values = await self.command("EVAL", source, *argv)
         if notes != b"[]":
             for note in jsontext.loads(notes):
-                self._on_note(note)
+                for observe in self._observers:
+                    observe(note)
         return verdict.decode(), values
 
     async def command(self, *command: str | bytes | int) -> Any:
