@@ -17,7 +17,7 @@ _PANEL_WIDTH, _PANEL_HEIGHT, _LONGEST_BAR = 380, 120, 220
 def draw(results: dict[str, Any]) -> None:
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{2 * _PANEL_WIDTH}" '
-        f'height="{2 * _PANEL_HEIGHT + 10}" font-family="sans-serif" font-size="13" fill="#1f2933">',
+        f'height="{2 * _PANEL_HEIGHT + 10}" font-family="sans-serif" font-size="13">',
         "<title>Stepwell beside DBOS and LangGraph. Shorter is better.</title>",
         '<rect width="100%" height="100%" fill="#fff"/>',
     ]

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import time
 from contextlib import suppress
@@ -11,13 +10,14 @@ from pathlib import Path
 
 import redis
 
+from stepwell.cli.stack import free_ports
+
 ROOT = Path(__file__).parents[2]
 
 
 def free_port():
-    with socket.socket() as sock:
-        sock.bind(("127.0.0.1", 0))
-        return sock.getsockname()[1]
+    """Not one that the system hands out itself, which a connection could take before we bind."""
+    return free_ports(1)[0]
 
 
 def wait_until(check, timeout=60, what=None):

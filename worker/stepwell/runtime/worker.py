@@ -66,7 +66,7 @@ class _Worker:
         self._queues, self._concurrency = queues, concurrency
         self._name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(3)}"
         self._loop = uvloop.new_event_loop()
-        self._pulses = dict.fromkeys(("celery", "engine"), time.monotonic())
+        self._pulses = dict.fromkeys(("celery", "engine"), float("-inf"))  # Until it has started.
         self._exit_code = 0
         metrics, tracer = Metrics(app), start_tracing(settings)
         self.services = Services(
@@ -104,6 +104,7 @@ class _Worker:
         worker = make_worker(celery, self._concurrency, lambda: self._pulse("celery"))
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._loop.call_soon_threadsafe(self._drain))
+        self._pulse("celery")
         gc.freeze()  # What is loaded by now stays, so the collector need not look at it again.
         log.info("worker.ready", queues=self._queues, concurrency=self._concurrency)
         worker.start()
