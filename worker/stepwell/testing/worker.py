@@ -1,0 +1,136 @@
+"""A worker without Celery. It runs steps only when it is told to, and dies on request."""
+
+import asyncio
+from collections import Counter
+from typing import Any
+
+from pydantic_settings import PydanticBaseSettingsSource
+
+from stepwell.agents.app import App
+from stepwell.agents.mistakes import refuse_unknown_options
+from stepwell.core.errors import LeaseLost
+from stepwell.runtime.engine import Engine
+from stepwell.runtime.services import Services
+from stepwell.settings import Settings
+from stepwell.store import Store
+from stepwell.store.claims import Claim
+from stepwell.store.leases import Lease, Reservation
+from stepwell.telemetry.metrics import Metrics
+from stepwell.testing.caller import ScriptedCaller
+from stepwell.testing.memory import MemoryRedis
+from stepwell.testing.script import ScriptError
+from stepwell.tools.user_code import UserCode
+
+# Leases and deferrals last a few ticks, so outwaiting one brings no deadline noticeably nearer.
+_TICK = 0.001
+_OWN_SETTINGS = {"lease_seconds": 3 * _TICK, "max_defer": 3 * _TICK}
+_MAX_ROUNDS = 5000
+
+
+class _GivenSettings(Settings):
+    """Never from the environment."""
+
+    @classmethod
+    def settings_customise_sources(
+        cls, *args: Any, **sources: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (sources["init_settings"],)
+
+
+class Worker(Engine):
+    def __init__(self, app: App, overrides: dict[str, Any]) -> None:
+        refuse_unknown_options("Harness(settings=...)", overrides, Settings.model_fields)
+        given: dict[str, Any] = {"model": "openai:scripted"} | overrides | _OWN_SETTINGS
+        settings = _GivenSettings(**given)
+        self._redis = MemoryRedis(settings.prefix)
+        self.store = Store(settings, pool=self._redis.pool)
+        self.caller = ScriptedCaller()
+        self.crashes = Counter[str]()  # How many more steps of each name are to die.
+        self._driving = False
+        code = UserCode(settings.max_abandoned_threads, on_cap=lambda: None)
+        super().__init__(
+            Services(
+                app=app,
+                settings=settings,
+                store=self.store,
+                metrics=Metrics(app),
+                caller=self.caller,
+                code=code,
+            )
+        )
+
+    async def run_all(self) -> None:
+        """Run rounds until every job is final or waits for a person."""
+        if self._driving:  # A script or a tool has called the harness, from inside a step.
+            return await self.renew("harness", self.services.app.queues)
+        for _ in range(_MAX_ROUNDS):
+            if not await self.run_round():
+                return None
+        raise ScriptError(
+            f"Steps still follow each other after {_MAX_ROUNDS} rounds. "
+            "Look for an on_event hook that emits the event that it watches."
+        )
+
+    async def run_round(self, most: int | None = None) -> bool:
+        """Run the steps that are ready, side by side. False if there is none to wait for."""
+        while not (ready := await self._ready_queues()):
+            if not await self._skip_ahead():
+                return False
+        self._driving = True
+        try:
+            await asyncio.gather(*map(self._run_one, ready[:most]))
+        finally:
+            self._driving = False
+        if failures := self.caller.failures:
+            self.caller.failures = []
+            raise failures[0]
+        return True
+
+    async def advance(self, seconds: float) -> None:
+        self.store.advance_clock(seconds)
+        await self.store.fleet.sweep()
+
+    async def _ready_queues(self) -> list[str]:
+        """A queue's name once for each of its ready steps."""
+        return sorted((await self.store.fleet.snapshot()).ready.elements())
+
+    async def _skip_ahead(self) -> bool:
+        has_dead = not self.busy and (await self.store.fleet.snapshot()).busy.total() > 0
+        if not (self._redis.end_waits() or has_dead):
+            return False
+        await self.advance(_TICK)
+        return True
+
+    async def _run_one(self, queue: str) -> None:
+        for lane in self.store.steps.lanes([queue]):
+            if await self.run_next(lane):
+                return
+
+    async def _claim(self, lane: str) -> Lease | None:
+        if lease := await super()._claim(lane):
+            lease.reserve = _always_room  # type: ignore[method-assign]
+            self._rig_commit(lease)
+        return lease
+
+    def _rig_commit(self, lease: Lease) -> None:
+        name, method = _step_name(lease.claim), f"commit_{lease.claim.kind}"
+        commit = getattr(lease, method)
+
+        async def commit_or_die(*args: Any, **options: Any) -> Any:
+            if self.crashes[name]:
+                self.crashes[name] -= 1
+                raise LeaseLost(name)  # Its lease stays in Redis, for the sweeper to find.
+            return await commit(*args, **options)
+
+        setattr(lease, method, commit_or_die)
+
+
+async def _always_room(reservation: Reservation) -> bool:
+    """A side call would wait for a rate limit inside its step, where nothing can be skipped."""
+    return True
+
+
+def _step_name(claim: Claim) -> str:
+    if claim.kind == "tool":
+        return claim.call.tool
+    return "on_event" if claim.kind == "hook" else claim.kind
