@@ -1,0 +1,57 @@
+"""What the hooks that make side calls share."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import structlog
+
+from stepwell.agents.context import Context
+from stepwell.agents.hooks import Hooks
+from stepwell.agents.mistakes import check_positive
+from stepwell.agents.model import Model, as_model
+from stepwell.core.errors import DefinitionError
+
+log = structlog.get_logger()
+
+_TIME_TO_FINISH = 10  # What a hook has left after its side calls have run out of time.
+
+
+class Advisor(Hooks):
+    """A hook whose side calls help a job, and never fail it."""
+
+    label: str  # Of its usage, and its key in `ctx.state`.
+
+    def __init__(self, model: Model | str | None, timeout: float) -> None:
+        check_positive(type(self).__name__, "timeout", timeout, "seconds")
+        self.model = None if model is None else as_model(model)
+        self._patience, self.timeout = timeout, timeout + _TIME_TO_FINISH
+
+    @asynccontextmanager
+    async def _tolerating_failure(self, ctx: Context) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(self._patience):
+                yield
+        except Exception as error:
+            code = "timeout" if isinstance(error, TimeoutError) else getattr(error, "code", None)
+            code = code or type(error).__name__
+            log.warning("side_call.failed", label=self.label, code=code)
+            ctx.emit(f"{self.label}.failed", {"code": code})
+
+    async def _ask(self, ctx: Context, prompt: str, output: Any = None) -> Any:
+        return await ctx.ask(prompt, output=output, label=self.label, model=self.model)
+
+    def _count(self, option: str, value: Any, least: int) -> int:
+        if type(value) is not int or value < least:
+            raise DefinitionError(
+                f"{type(self).__name__}: `{option}` must be a whole number of {least} or more, "
+                f"not {value!r}."
+            )
+        return value
+
+
+def of_this_job(ctx: Context, key: str) -> dict[str, Any] | None:
+    """An entry of the conversation's state, unless an earlier job left it."""
+    entry = ctx.state.get(key)
+    return entry if isinstance(entry, dict) and entry.get("job_id") == ctx.job_id else None

@@ -1,0 +1,77 @@
+"""`Webhook`: posts a job's events, signed as https://www.standardwebhooks.com describes."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+
+import httpx2
+import standardwebhooks
+
+from stepwell.agents.context import Context
+from stepwell.agents.hooks import Hooks
+from stepwell.agents.mistakes import check_positive, checked_names
+from stepwell.agents.model import is_http_address
+from stepwell.core import jsontext
+from stepwell.core.errors import DefinitionError
+from stepwell.core.events import Event
+
+
+class Undelivered(Exception):
+    """The receiver did not take the event. Raising it makes the engine try again."""
+
+
+class Webhook(Hooks):
+    """Delivers each of `events` at least once, until the receiver answers 2xx or `retries` end."""
+
+    def __init__(
+        self,
+        url: str,
+        secret: str | bytes,
+        events: Collection[str] = Hooks.events,
+        *,
+        retries: int = 15,  # About an hour in all. Fewer may not outlast the receiver's outage.
+        timeout: float = 20,
+    ) -> None:
+        # No error shows the address or the secret. Many addresses hold a token.
+        if not is_http_address(url):
+            raise DefinitionError("Webhook: `url` must be an http or https address.")
+        if type(retries) is not int or retries < 0:
+            raise DefinitionError(f"Webhook: `retries` must be 0 or more, not {retries!r}.")
+        check_positive("Webhook", "timeout", timeout, "seconds")
+        try:
+            self._signer = standardwebhooks.Webhook(secret)
+        except Exception:  # The library's errors share no narrower class.
+            raise DefinitionError(
+                "Webhook: `secret` must be whsec_ and then base64. "
+                "Make one with: echo whsec_$(openssl rand -base64 32)"
+            ) from None
+        self._url = url.strip()
+        self.events = frozenset(checked_names("Webhook", "events", events))
+        self.retries, self.timeout = retries, timeout
+
+    def on_event(self, ctx: Context, event: Event) -> None:
+        job = {
+            "agent": ctx.agent,
+            "tenant": ctx.tenant,
+            "conversation_id": ctx.conversation_id,
+            "user": ctx.user,
+            "metadata": ctx.metadata,
+        }
+        body = jsontext.dumps(event.model_dump(mode="json") | {"job": job})
+        id, now = f"msg_{event.job_id}_{event.seq}", datetime.now(UTC).replace(microsecond=0)
+        headers = {
+            "Content-Type": "application/json",
+            "webhook-id": id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": self._signer.sign(id, now, body),
+        }
+        # Streamed, so that the answer's body is never read, however large it is.
+        with httpx2.stream(
+            "POST",
+            self._url,
+            content=body.encode(),
+            headers=headers,
+            timeout=self.timeout,
+            follow_redirects=False,
+        ) as response:
+            if not response.is_success:
+                raise Undelivered(f"The receiver answered {response.status_code} to {id}.")
