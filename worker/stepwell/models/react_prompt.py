@@ -14,6 +14,8 @@ Reply with one JSON object and nothing else. To use a tool:
 {"thought": "why", "action": "the tool's name", "arguments": {"a name": "its value"}}
 Its result comes back as an Observation. When you can answer:
 {"thought": "why", "final_answer": "your answer"}"""
+# Without it, a small model goes on copying the form of its last action.
+_AFTER_RESULT = 'If you can answer now, reply {"final_answer": "your answer"}'
 
 
 def offered_tools(request: ModelRequest) -> list[ToolSpec]:
@@ -35,7 +37,8 @@ def as_text_request(request: ModelRequest, attempt: Attempt) -> ModelRequest:
             _say(turns, "assistant", _written(text_of(content), calls, in_format=bool(tools)))
         elif message["role"] == "tool":
             name = names.get(message["tool_call_id"], "the tool")
-            _say(turns, "user", f"Observation: {content}\n(That is the result of {name}.)")
+            hint = f" {_AFTER_RESULT}" if tools else ""
+            _say(turns, "user", f"Observation: {content}\nThat is the result of {name}.{hint}")
         else:
             _say(turns, "user", content)
     if attempt.rejection:
