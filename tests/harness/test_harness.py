@@ -20,10 +20,12 @@ from stepwell import (
     StepwellError,
     ToolContext,
     ToolResult,
+    code_tool,
     tool,
 )
 from stepwell.core.messages import CallUsage
 from stepwell.testing import Harness, ModelError, ScriptError, call
+from tests.harness import app
 
 
 def add(a: int, b: int) -> int:
@@ -365,9 +367,9 @@ def test_the_lifespan_runs_only_without_deps(effects):
         yield effects
         effects.append("closed")
 
-    app = App([Agent("a", tools=[once])], lifespan=lifespan)
-    Harness(app, deps=None).close()
-    with Harness(app) as h:
+    shop = App([Agent("a", tools=[once])], lifespan=lifespan)
+    Harness(shop, deps=None).close()
+    with Harness(shop) as h:
         h.call_tool("a", once)
     assert effects == ["opened", "ran", "closed"]
     with pytest.raises(RuntimeError, match="closed"):
@@ -388,3 +390,10 @@ def test_a_forgotten_harness_stops_by_itself():
     for thread in threads:
         thread.join(20)
     assert threads and not any(thread.is_alive() for thread in threads)
+
+
+def test_isolated_tools_and_code_actions_run(start):
+    h = start(tools=[tool(app.flaky, isolated=True), code_tool([add, pay])])
+    assert h.call_tool("a", "flaky").content == "1"
+    code = "print(add(a=1, b=2), pay(cents=1))"
+    assert "3 paid" in h.call_tool("a", "run_python", {"code": code}, approve=True).content
