@@ -29,7 +29,6 @@ async def build_request(
         instructions="\n\n".join(filter(None, [agent.instructions, spec.instructions])),
         messages=messages,
         tools=offered,
-        params=dict(spec.params),
         tool_choice=spec.tool_choice if claim.iteration == 1 else None,
         output_schema=agent.output.schema if agent.output else None,
         stream=agent.stream,
