@@ -124,6 +124,11 @@ class _Worker:
         for agent in self.services.app.all_agents:
             if agent.model_queue in self._queues:
                 self.services.caller.prepare(self.services.model_of(agent))
+                for model in self.services.model_of(agent).chain():
+                    self.services.metrics.expect_model(agent.name, model.name)
+            for tool in agent.all_tools():
+                if agent.queue_of(tool) in self._queues:
+                    self.services.metrics.expect_tool(agent.name, tool.name)
         prepare_isolation(
             tool
             for agent in self.services.app.all_agents

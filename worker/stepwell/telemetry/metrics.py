@@ -66,11 +66,26 @@ class Metrics:
         # A series that starts at its first increment hides that increment from rate().
         for agent in self._agents:
             self.hooks_dropped.labels(agent)
+            self.job_seconds.labels(agent)
             for status in sorted(FINAL_STATUSES):
                 self.jobs.labels(agent, status)
             for kind in _STEP_KINDS:
                 self.retries.labels(agent, kind)
                 self.leases_lost.labels(agent, kind)
+
+    def expect_model(self, agent: str, model: str) -> None:
+        """Start its series at 0, for the same reason. Rarer outcomes start when they happen."""
+        for metric in (self.model_seconds, self.first_token_seconds, self.cost):
+            metric.labels(agent, model)
+        for outcome in ("ok", "rate_limited"):
+            self.model_calls.labels(agent, model, outcome)
+        for kind in ("input", "output", "cached"):
+            self.tokens.labels(agent, model, kind)
+
+    def expect_tool(self, agent: str, tool: str) -> None:
+        self.tool_seconds.labels(agent, tool)
+        for outcome in ("ok", "error", "timeout", "lost"):
+            self.tool_calls.labels(agent, tool, outcome)
 
     def note(self, note: dict[str, Any]) -> None:
         """Count and log what a script saw happen. Any process can end a job or reap a lease."""
