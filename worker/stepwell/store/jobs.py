@@ -34,13 +34,14 @@ class Jobs:
         idempotency: Idempotency | None = None,
         reject_if_busy: bool = False,
         has_history: bool = False,
+        retention: float | None = None,
     ) -> Job:
         key = encoding.digest(idempotency.key) if idempotency else None
         cap, conversation_id = self._settings.max_unfinished_jobs, job.spec.conversation_id
         verdict, values = await self._scripts.run(
             "submit",
             present(
-                job=encoding.encode_new_job(job, self._settings.retention, key),
+                job=encoding.encode_new_job(job, retention or self._settings.retention, key),
                 digest=idempotency and encoding.digest(idempotency.request),
                 max_unfinished=cap,
                 reject_if_busy=reject_if_busy,
@@ -120,6 +121,11 @@ class Jobs:
             data=[encoding.decode_public_message(line) for line in lines[:limit]],
             next_cursor=str(offset + limit) if len(lines) > limit else None,
         )
+
+    async def transcript(self, tenant: str, job_id: str) -> Messages:
+        """All of the job's messages, with the `extra` that callers must not see."""
+        [lines] = await self._on_job("read_messages", tenant, job_id, offset=0, limit=2**30)
+        return [encoding.decode_message(line) for line in lines]
 
     async def tool_calls(
         self, tenant: str, job_id: str, *, limit: int, cursor: str | None = None

@@ -13,6 +13,7 @@
 --     :approvals             hash    <call id> -> pending approval, those of child jobs too
 --     :files                 hash    <file id> -> record
 --     :children              zset    index of child jobs
+--     :bookmarks             hash    <name> -> a place in its log, which a front end has set
 --   T:conv:<id>              hash    the conversation
 --     :messages              list    its transcript: public JSON, then a newline and `extra`
 --     :state, :files         hash    ctx.state by top-level key; <file id> -> record

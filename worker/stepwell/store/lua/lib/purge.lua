@@ -3,7 +3,7 @@
 --@include files
 
 local JOB_PARTS = {
-  '', ':events', ':hooks', ':calls', ':inbox', ':later', ':files', ':children',
+  '', ':events', ':hooks', ':calls', ':inbox', ':later', ':files', ':children', ':bookmarks',
 }
 
 local function purge_conversation(job)
