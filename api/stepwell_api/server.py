@@ -14,7 +14,9 @@ from stepwell.core.errors import InvalidSettings
 from stepwell.settings import Settings
 from stepwell.telemetry.endpoint import serve_metrics
 from stepwell.telemetry.logs import configure_logging
+from stepwell_api import responses
 from stepwell_api.access import LocalOnly, is_loopback
+from stepwell_api.console import console_routes
 from stepwell_api.errors import HANDLERS
 from stepwell_api.holds import Holds
 from stepwell_api.routes import agents, conversations, events, files, health, jobs
@@ -27,7 +29,7 @@ _DRAIN_SECONDS = 5  # Streams and long polls end at once. This is for requests i
 
 def create_api(app: App, settings: Settings) -> FastAPI:
     service = Service(app, settings)
-    routers = (jobs, events, conversations, files, agents, health)
+    routers = (jobs, events, conversations, files, agents, health, responses)
     api = FastAPI(
         title="Stepwell",
         summary="LLM agents as durable jobs.",
@@ -45,6 +47,7 @@ def create_api(app: App, settings: Settings) -> FastAPI:
     )
     # One flat list, busiest first, since a request is matched against each route in turn.
     api.router.routes[:0] = [route for module in routers for route in module.router.routes]
+    api.router.routes += console_routes()
     api.state.service = service
     if not settings.tenants_by_key:
         api.add_middleware(LocalOnly)
