@@ -100,7 +100,9 @@ async def _check_models(app: "App | None", settings: Settings) -> AsyncIterator[
 
 async def _check_model(model: "Model") -> Check:
     from stepwell.agents.hooks import ModelRequest
-    from stepwell.models import Attempt, ModelCaller, ModelError, plan_call
+    from stepwell.models import ModelError
+    from stepwell.models.attempts import Attempt, plan_call
+    from stepwell.models.caller import ModelCaller
 
     subject, address = f"model {model.name}", model.endpoint.partition("#")[0]
     if callable(model.api_key):

@@ -6,14 +6,4 @@ from stepwell.models.attempts import Attempt, Call, Retry, plan_call, plan_retry
 from stepwell.models.caller import ModelCaller
 from stepwell.models.errors import ModelError
 
-__all__ = [
-    "Adapter",
-    "Attempt",
-    "Call",
-    "ModelCaller",
-    "ModelError",
-    "ReplyBuilder",
-    "Retry",
-    "plan_call",
-    "plan_retry",
-]
+__all__ = ["Adapter", "ModelError", "ReplyBuilder"]

@@ -5,9 +5,7 @@ import contextlib
 import functools
 import importlib
 from collections.abc import AsyncIterator, Iterable
-from dataclasses import dataclass
 from typing import Any, Literal, Protocol
-from urllib.parse import parse_qsl
 
 from stepwell.agents.model import Model, is_http_address
 from stepwell.core import jsontext
@@ -19,6 +17,7 @@ Sdk = Literal["openai", "anthropic"]
 
 _CLIENTS = {"openai": "AsyncOpenAI", "anthropic": "AsyncAnthropic"}
 _SHARED_HEADERS = {"accept", "content-type", "user-agent", "anthropic-version"}
+_KEY_HEADERS = {"authorization", "x-api-key"}
 _CONNECT_SECONDS = 15  # Longer delays the retry when a host is down.
 _KEEP_ALIVE_SECONDS = 4  # Longer reuses connections that a server, at 5 s, is closing.
 _LINGER_SECONDS = 0.5  # For a body's end after the reply's. Shorter loses reusable connections.
@@ -33,14 +32,11 @@ class Reader(Protocol):
         """Returns whether this event is the last."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Client:
-    sdk: Any
-    headers: dict[str, Any]
-
-
 class Transport:
-    """One SDK's clients, for each address and key, over one pool of connections."""
+    """One SDK's connections. Its client says where a request goes, and with which headers.
+
+    That is worked out once for each address and key: the SDK's own `post` does it for each call.
+    """
 
     def __init__(self, name: Sdk) -> None:
         try:
@@ -50,15 +46,14 @@ class Transport:
         import aiohttp
         import httpx2
 
-        self._name = name
-        self._response_type = httpx2.Response
+        self._name, self._httpx = name, httpx2
         self._broken = (httpx2.RequestError, aiohttp.ClientError, OSError)
-        self._timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+        self._timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS).as_dict()
         self._http = self.sdk.DefaultAioHttpClient(
             # 0 is no cap: a worker's concurrency is the limit.
             limits=httpx2.Limits(max_connections=0, keepalive_expiry=_KEEP_ALIVE_SECONDS)
         )
-        self._client = functools.lru_cache(maxsize=256)(self._new_client)
+        self._blank = functools.lru_cache(maxsize=256)(self._blank_request)
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -68,23 +63,25 @@ class Transport:
     ) -> None:
         if not is_http_address(address := model.address):
             raise ModelError(f"Set {model.preset.url_variable} to an http(s) address, or base_url.")
-        client = self._client(address, api_key, is_vendor=model.preset.prices == self._name)
+        is_vendor = model.preset.prices == self._name
+        blank = self._blank(address, path, api_key, is_vendor, tuple(model.headers.items()))
+        request = self._httpx.Request(
+            "POST",
+            blank.url,
+            headers=blank.headers,
+            content=jsontext.dumps(body).encode(),
+            extensions={"timeout": self._timeout},
+        )
         try:
-            response = await client.sdk.post(
-                path,
-                cast_to=self._response_type,
-                content=jsontext.dumps(body).encode(),
-                options={"headers": {**client.headers, **model.headers}},
-                stream=True,
-            )
-        except self.sdk.APIStatusError as error:
-            failed = error.response
-            raise ModelError.from_response(
-                failed.status_code, failed.text, failed.headers
-            ) from None
-        except (self.sdk.APIConnectionError, *self._broken) as error:
-            raise _unreachable(model, error.__cause__ or error) from None
+            response = await self._http.send(request, stream=True)
+        except self._broken as error:
+            raise _unreachable(model, error) from None
         try:
+            if not response.is_success:
+                await response.aread()
+                raise ModelError.from_response(
+                    response.status_code, response.text, response.headers
+                )
             await _read_body(response.aiter_bytes(), reader)
         except self._broken as error:
             if reader.reply.finish_reason is None:
@@ -92,23 +89,35 @@ class Transport:
         finally:
             await response.aclose()
 
-    def _new_client(self, address: str, api_key: str | None, is_vendor: bool) -> _Client:
+    def _blank_request(
+        self,
+        address: str,
+        path: str,
+        api_key: str | None,
+        is_vendor: bool,
+        own_headers: tuple[tuple[str, str], ...],
+    ) -> Any:
         base_url, _, query = address.partition("?")
         client = getattr(self.sdk, _CLIENTS[self._name])(
             base_url=base_url.removesuffix("/v1") if self._name == "anthropic" else base_url,
-            default_query=dict(parse_qsl(query)),
             api_key=api_key or "none",  # Given one, the SDK looks for no other.
             http_client=self._http,
-            timeout=self._timeout,
-            max_retries=0,
         )
         # An SDK adds headers from its own variables, which are for its vendor's eyes only.
-        private = [] if is_vendor else client.default_headers
-        omitted = [name for name in private if name.lower() not in _SHARED_HEADERS]
-        if not api_key:
-            omitted += ["Authorization", "X-Api-Key"]
-        headers = dict.fromkeys(omitted, self.sdk.Omit())
-        return _Client(client, headers | (client.auth_headers if api_key else {}))
+        headers = self._httpx.Headers(
+            {
+                name: value
+                for name, value in client.default_headers.items()
+                if isinstance(value, str) and name.lower() not in _KEY_HEADERS
+                if is_vendor or name.lower() in _SHARED_HEADERS
+            }
+        )
+        headers.update(client.auth_headers if api_key else {})
+        headers.update(own_headers)
+        url = str(client.base_url).rstrip("/") + path + (f"?{query}" if query else "")
+        blank = self._http.build_request("POST", url, headers=headers)
+        del blank.headers["Content-Length"]
+        return blank
 
 
 async def _read_body(chunks: AsyncIterator[bytes], reader: Reader) -> None:

@@ -12,7 +12,8 @@ from stepwell.agents.model import Model, as_model
 from stepwell.agents.output import OutputType
 from stepwell.core.decisions import MAX_OUTPUT_RETRIES, InvalidOutput, correction
 from stepwell.core.messages import CallUsage, Content, Delta, Reply, user_message
-from stepwell.models import Attempt, Call, ModelError, plan_call, plan_retry
+from stepwell.models import ModelError
+from stepwell.models.attempts import Attempt, Call, plan_call, plan_retry
 from stepwell.store.leases import Reservation
 
 if TYPE_CHECKING:
@@ -52,12 +53,13 @@ async def call_model(
         on_delta(delta)
 
     tracer, model, request = step.services.tracer, call.model, call.request
+    caller = step.services.caller_for(step.agent.name, label)
     traced = tracer.model_call(
         model.model_id, model.preset.prices, request.instructions, request.messages
     )
     try:
         with traced:
-            reply = await step.services.caller.call(call, await _api_key(step, model), timed)
+            reply = await caller.call(call, await _api_key(step, model), timed)
             tracer.replied(reply)
     except ModelError as error:
         metrics.model_calls.labels(*names, error.code).inc()

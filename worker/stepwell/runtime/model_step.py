@@ -21,7 +21,8 @@ from stepwell.core.messages import Delta, Message, Reply, user_message
 from stepwell.core.planning import Route, plan_calls
 from stepwell.core.records import Failure
 from stepwell.core.results import Settlement
-from stepwell.models import Attempt, Call, ModelError, plan_call, plan_retry
+from stepwell.models import ModelError
+from stepwell.models.attempts import Attempt, Call, plan_call, plan_retry
 from stepwell.runtime.model_call import AGENT_LABEL, call_model, reservation_for
 from stepwell.runtime.requests import build_request
 from stepwell.runtime.review import after_iteration, last_text, review_tools, stopped, with_call

@@ -7,7 +7,7 @@ from typing import Any
 from stepwell.agents.agent import Agent
 from stepwell.agents.app import App
 from stepwell.agents.model import Model
-from stepwell.models import ModelCaller
+from stepwell.models.caller import ModelCaller
 from stepwell.runtime.flusher import Flusher
 from stepwell.settings import Settings
 from stepwell.store import Store
@@ -30,6 +30,10 @@ class Services:
     @cached_property
     def flusher(self) -> Flusher:
         return Flusher()
+
+    def caller_for(self, agent: str, label: str) -> ModelCaller:
+        """The same for all, except in a Harness, which has a script for each."""
+        return self.caller
 
     def model_of(self, agent: Agent) -> Model:
         """Raises DefinitionError if it has none."""

@@ -17,7 +17,7 @@ import uvloop
 
 from stepwell.agents.app import App
 from stepwell.core.errors import InvalidSettings, Unavailable
-from stepwell.models import ModelCaller
+from stepwell.models.caller import ModelCaller
 from stepwell.runtime.celery_app import make_celery, make_worker, stop_consuming
 from stepwell.runtime.engine import Engine
 from stepwell.runtime.lifetime import bound_lifespan, running

@@ -1,62 +1,65 @@
 """Answers every model call from a script, whichever model the app names."""
 
 import copy
-import inspect
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 from stepwell.agents.hooks import ModelRequest
 from stepwell.core import jsontext
 from stepwell.core.messages import Delta, Reply
-from stepwell.models import Adapter, Call, ModelCaller, ModelError, ReplyBuilder
+from stepwell.models import Adapter, ModelError, ReplyBuilder
+from stepwell.models.attempts import Call
+from stepwell.models.caller import ModelCaller
 from stepwell.models.trimming import message_tokens, tokens_beside_messages
-from stepwell.runtime.model_call import AGENT_LABEL, call_model
-from stepwell.runtime.step import Step
+from stepwell.runtime.model_call import AGENT_LABEL
+from stepwell.runtime.services import Services
 from stepwell.testing.script import Script, as_reply
 
 _NO_WAIT = 1e-6  # Zero would mean the usual backoff.
 
 
-class ScriptedCaller(ModelCaller):
-    def __init__(self) -> None:
-        super().__init__()
-        self.failures: list[Exception] = []  # For the test, since a hook may swallow an error.
-        self._scripts: dict[tuple[str, str], Script] = {}
+@dataclass(kw_only=True)
+class ScriptedServices(Services):
+    failures: list[Exception] = field(default_factory=list)  # A hook may swallow them.
+    scripts: dict[tuple[str, str], Script] = field(default_factory=dict)
 
     def script(self, agent: str, label: str) -> Script:
-        return self._scripts.setdefault((agent, label), Script(agent, label))
+        return self.scripts.setdefault((agent, label), Script(agent, label))
+
+    def caller_for(self, agent: str, label: str) -> ModelCaller:
+        return _ScriptedCaller(self, self.script(agent, label), is_side_call=label != AGENT_LABEL)
+
+
+class _ScriptedCaller(ModelCaller):
+    def __init__(self, services: ScriptedServices, script: Script, is_side_call: bool) -> None:
+        super().__init__()
+        self._services, self._script, self._is_side_call = services, script, is_side_call
 
     async def call(
         self, call: Call, api_key: str | None, on_delta: Callable[[Delta], None]
     ) -> Reply:
-        step, label = _asker()
-        try:
-            reply = await self._reply(step, label, _copied(call.request))
-        except ModelError as error:
-            if label != AGENT_LABEL:  # A side call waits in place, where no clock can be moved.
-                error.retry_after = _NO_WAIT
-            raise
+        reply = await self._reply(_copied(call.request))
         model = copy.copy(call.model)
         model.adapter, model.tool_calling = _Playback(reply), "native"
         call = replace(call, request=replace(call.request, model=model))
-        return await ModelCaller().call(call, "scripted", on_delta)
+        return await super().call(call, "scripted", on_delta)
 
-    async def _reply(self, step: Step, label: str, request: ModelRequest) -> Reply:
+    async def _reply(self, request: ModelRequest) -> Reply:
         try:
-            turn = self.script(step.agent.name, label).next_turn(request)
+            turn = self._script.next_turn(request)
             if callable(turn):
-                turn = await step.services.code.run(
-                    partial(turn, request), timeout=request.model.timeout
-                )
+                run = self._services.code.run
+                turn = await run(partial(turn, request), timeout=request.model.timeout)
             if isinstance(turn, Exception):
                 raise turn
             return as_reply(turn)
         except ModelError as error:
-            raise ModelError(str(error), code=error.code, retry_after=error.retry_after) from None
+            # A side call waits in place, where no clock can be moved.
+            wait = _NO_WAIT if self._is_side_call else error.retry_after
+            raise ModelError(str(error), code=error.code, retry_after=wait) from None
         except Exception as error:
-            self.failures.append(error)
+            self._services.failures.append(error)
             raise ModelError(str(error), code="script_error") from None
 
 
@@ -81,11 +84,3 @@ class _Playback(Adapter):
 def _copied(request: ModelRequest) -> ModelRequest:
     messages = [{k: v for k, v in message.items() if k != "extra"} for message in request.messages]
     return replace(request, messages=copy.deepcopy(messages))
-
-
-def _asker() -> tuple[Step, str]:
-    """The step and the label of this call. A real model needs neither, so they are not passed."""
-    frame: Any = inspect.currentframe()
-    while frame.f_code is not inspect.unwrap(call_model).__code__:
-        frame = frame.f_back
-    return frame.f_locals["step"], frame.f_locals["label"]

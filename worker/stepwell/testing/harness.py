@@ -249,7 +249,7 @@ class Harness:
     def _script(self, agent: Agent | str, label: str) -> Script:
         if self._app.find(name := name_of(agent)) is None:
             raise UnknownAgent(name, [known.name for known in self._app.all_agents])
-        return self._worker.caller.script(name, label)
+        return self._worker.services.script(name, label)
 
     def _admit(
         self, agent: Agent | str, input: Content | None, fields: dict[str, Any]

@@ -9,14 +9,14 @@ from pydantic_settings import PydanticBaseSettingsSource
 from stepwell.agents.app import App
 from stepwell.agents.mistakes import refuse_unknown_options
 from stepwell.core.errors import LeaseLost
+from stepwell.models.caller import ModelCaller
 from stepwell.runtime.engine import Engine
-from stepwell.runtime.services import Services
 from stepwell.settings import Settings
 from stepwell.store import Store
 from stepwell.store.claims import Claim
 from stepwell.store.leases import Lease, Reservation
 from stepwell.telemetry.metrics import Metrics
-from stepwell.testing.caller import ScriptedCaller
+from stepwell.testing.caller import ScriptedServices
 from stepwell.testing.memory import MemoryRedis
 from stepwell.testing.script import ScriptError
 from stepwell.tools.user_code import UserCode
@@ -38,23 +38,24 @@ class _GivenSettings(Settings):
 
 
 class Worker(Engine):
+    services: ScriptedServices
+
     def __init__(self, app: App, overrides: dict[str, Any]) -> None:
         refuse_unknown_options("Harness(settings=...)", overrides, Settings.model_fields)
         given: dict[str, Any] = {"model": "openai:scripted"} | overrides | _OWN_SETTINGS
         settings = _GivenSettings(**given)
         self._redis = MemoryRedis(settings.prefix)
         self.store = Store(settings, pool=self._redis.pool)
-        self.caller = ScriptedCaller()
         self.crashes = Counter[str]()  # How many more steps of each name are to die.
         self._driving = False
         code = UserCode(settings.max_abandoned_threads, on_cap=lambda: None)
         super().__init__(
-            Services(
+            ScriptedServices(
                 app=app,
                 settings=settings,
                 store=self.store,
                 metrics=Metrics(app),
-                caller=self.caller,
+                caller=ModelCaller(),
                 code=code,
             )
         )
@@ -81,8 +82,8 @@ class Worker(Engine):
             await asyncio.gather(*map(self._run_one, ready[:most]))
         finally:
             self._driving = False
-        if failures := self.caller.failures:
-            self.caller.failures = []
+        if failures := self.services.failures:
+            self.services.failures = []
             raise failures[0]
         return True
 

@@ -1,0 +1,93 @@
+"""The manual's examples run, its links lead somewhere, and its reference is complete."""
+
+import importlib
+import inspect
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from stepwell import Agent, App, Model
+from stepwell.agents.tool import OPTION_NAMES
+from stepwell.settings import Settings
+from stepwell.testing import Harness, call
+from tests.support.processes import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/*.md"))]
+PUBLIC = ["stepwell", "stepwell.hooks", "stepwell.testing", "stepwell.models", "stepwell.events"]
+
+
+def examples_of(page):
+    return "\n\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S))
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+def undocumented(page, names):
+    text = (ROOT / "docs" / page).read_text()
+    return [name for name in names if f"`{name}`" not in text]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples_of(page)], ids=name_of)
+def test_a_pages_examples_run_with_the_tests_among_them(page, tmp_path):
+    run_tests = "\n\n[test() for name, test in list(globals().items()) if name.startswith('test_')]"
+    (tmp_path / "example.py").write_text(examples_of(page) + run_tests)
+    ran = subprocess.run(
+        [sys.executable, "example.py"],
+        cwd=tmp_path,
+        env={"PATH": os.environ["PATH"]},
+        capture_output=True,
+        text=True,
+    )
+    assert ran.returncode == 0, ran.stderr
+
+
+def test_the_readmes_agent_refunds_once_it_is_approved():
+    namespace = {}
+    exec(examples_of(ROOT / "README.md"), namespace)
+    assert isinstance(namespace["app"], App)
+    with Harness(namespace["app"]) as harness:
+        harness.script("support", call("refund", order_id="17", cents=4200), "Refunded.")
+        job = harness.run("support", "Refund order 17.")
+        job = harness.approve(job.id, job.pending_approvals[0].call_id)
+        assert (job.output, harness.tool_calls(job.id)[0].content) == (
+            "Refunded.",
+            "Refunded 4200 cents.",
+        )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_a_pages_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+@pytest.mark.parametrize("module", PUBLIC)
+def test_every_public_name_is_in_the_reference(module):
+    assert undocumented("python.md", importlib.import_module(module).__all__) == []
+
+
+@pytest.mark.parametrize(("page", "owner"), [("agents.md", Agent), ("models.md", Model)])
+def test_every_option_is_in_the_reference(page, owner):
+    parameters = inspect.signature(owner).parameters.values()
+    assert undocumented(page, [p.name for p in parameters if p.kind == p.KEYWORD_ONLY]) == []
+
+
+def test_every_tool_option_and_setting_is_in_the_reference():
+    assert undocumented("tools.md", OPTION_NAMES) == []
+    assert (
+        undocumented("settings.md", [f"STEPWELL_{n.upper()}" for n in Settings.model_fields]) == []
+    )
