@@ -70,7 +70,7 @@ workerDefaults:
   replicas: 2
   concurrency: 64  # Steps that a pod runs at once.
   maxUnavailable: 1
-  startupSeconds: 60  # Liveness is not asked before this. It must cover the app's lifespan.
+  startupSeconds: 120  # For importing the app and opening its lifespan, before a restart.
   resources:
     requests: {cpu: 250m, memory: 256Mi}
     limits: {memory: 1Gi}

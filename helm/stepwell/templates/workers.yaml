@@ -15,12 +15,15 @@
             - --metrics-port=9100
           ports:
             - {name: metrics, containerPort: 9100}
-          # /healthz fails once the worker stops consuming, but not while Redis is away.
+          # /healthz passes once the app's lifespan has opened, and for as long as the worker
+          # consumes. It also passes while Redis is away, as a restart would not mend that.
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            failureThreshold: {{ div (add1 $pool.startupSeconds) 2 }}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
-            initialDelaySeconds: {{ $pool.startupSeconds }}
             timeoutSeconds: 5
-            failureThreshold: 6
           readinessProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 5

@@ -1,0 +1,112 @@
+"""promtool runs each alert over made-up series: one sample a minute, judged at minute 10."""
+
+import pytest
+import yaml
+
+from tests.deploy.chart import CHART
+from tests.deploy.programs import run
+from tests.support.processes import ROOT
+
+ALERTS = CHART / "files/alerts.yml"
+RULES = {rule["alert"]: rule for rule in yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]}
+
+
+def series(name, values, **labels):
+    """From two processes, as a fleet reports it."""
+    for instance in ("a", "b"):
+        pairs = {"job": "stepwell", "instance": instance} | labels
+        text = ",".join(f'{label}="{value}"' for label, value in pairs.items())
+        yield {"series": f"stepwell_{name}{{{text}}}", "values": values}
+
+
+def queue(depth, consumers):
+    yield from series("queue_depth", depth, queue="tools")
+    yield from series("queue_consumers", consumers, queue="tools")
+
+
+def waits(seconds):
+    return series("queue_oldest_age_seconds", seconds, queue="model")
+
+
+def jobs(failed, succeeded):
+    yield from series("jobs_total", failed, agent="desk", status="failed")
+    yield from series("jobs_total", succeeded, agent="desk", status="succeeded")
+
+
+def leases(lost):
+    return series("leases_lost_total", lost, agent="desk", kind="tool")
+
+
+def memory(used, most):
+    return [*series("redis_used_bytes", used), *series("redis_max_bytes", most)]
+
+
+# For each alert: what fires it, its labels and summary then, and what must leave it quiet.
+CASES = {
+    "StepwellQueueHasNoConsumer": (
+        queue("4x10", "0x10"),
+        {"queue": "tools"},
+        "Steps wait on the queue tools, and no worker takes from it.",
+        [queue("0x10", "0x10"), queue("4x10", "1x10"), queue("4x10", "1x8 0 0")],
+    ),
+    "StepwellBacklogIsOld": (
+        waits("60+60x10"),
+        {"queue": "model"},
+        "A step has waited 11m 0s on the queue model.",
+        [waits("200x10"), waits("0x8 400 400")],
+    ),
+    "StepwellJobsAreFailing": (
+        jobs("0+1x10", "0+3x10"),
+        {"agent": "desk"},
+        "The agent desk fails 25% of its jobs.",
+        [jobs("0+1x10", "0+99x10"), jobs("0 1x9", "0x10"), jobs("0x10", "0x10")],
+    ),
+    "StepwellLeasesAreLost": (
+        leases("0x5 1x4"),
+        {"agent": "desk", "kind": "tool"},
+        "Workers died or stalled in tool steps of the agent desk.",
+        [leases("7x10"), leases("7x5 0x4")],
+    ),
+    "StepwellRedisIsNearlyFull": (
+        memory("75x10", "100x10"),
+        {},
+        "Redis uses 75% of maxmemory. New jobs are refused at 80%.",
+        [memory("60x10", "100x10"), memory("75x10", "0x10")],
+    ),
+    "StepwellRedisIsDown": (
+        series("redis_up", "1x5 0x4"),
+        {},
+        "No API replica can reach Redis.",
+        [[*series("redis_up", "0x10"), next(series("redis_up", "1x10", instance="c"))]],
+    ),
+    "StepwellApiIsDown": (
+        series("redis_up", "1 1 stale"),
+        {},
+        "No API replica is scraped, so the alerts on queues and Redis are blind.",
+        [series("redis_up", "0x10")],
+    ),
+}
+
+
+@pytest.mark.parametrize("alert", RULES)
+def test_an_alert_fires_for_its_fault_and_not_for_what_resembles_it(alert, tmp_path):
+    fault, labels, summary, harmless = CASES[alert]
+    firing = {
+        "exp_labels": {"job": "stepwell"} | RULES[alert]["labels"] | labels,
+        "exp_annotations": {"summary": summary, "runbook": f"docs/operations.md#{alert.lower()}"},
+    }
+    tests = [
+        {
+            "interval": "1m",
+            "input_series": list(given),
+            "alert_rule_test": [{"eval_time": "10m", "alertname": alert, "exp_alerts": expected}],
+        }
+        for given, expected in [(fault, [firing]), *((quiet, []) for quiet in harmless)]
+    ]
+    (tmp_path / "test.yml").write_text(yaml.dump({"rule_files": [str(ALERTS)], "tests": tests}))
+    assert "SUCCESS" in run("promtool", "test", "rules", "test.yml", home=tmp_path)
+
+
+@pytest.mark.parametrize("alert", RULES)
+def test_an_alert_has_its_section_in_the_runbook(alert):
+    assert f"\n### {alert}\n" in (ROOT / "docs/operations.md").read_text()
