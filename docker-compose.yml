@@ -14,7 +14,7 @@ x-container: &container
 
 x-environment: &environment
   STEPWELL_REDIS_URL: redis://:${STEPWELL_REDIS_PASSWORD:-local-only}@redis:6379/0
-  STEPWELL_SHUTDOWN_GRACE: "25"  # 5 less than stop_grace_period.
+  STEPWELL_SHUTDOWN_GRACE: "40"  # 5 less than stop_grace_period.
   # The scripted model poses as vLLM, so that a real `openai:` model is never sent to it.
   STEPWELL_MODEL: ${STEPWELL_MODEL:-vllm:scripted}
   VLLM_BASE_URL: ${VLLM_BASE_URL:-http://scripted-model:9000/v1}
@@ -23,7 +23,7 @@ x-fleet: &fleet
   <<: *container
   env_file: [{path: .env, required: false}]
   environment: *environment
-  stop_grace_period: 30s
+  stop_grace_period: 45s
   depends_on:
     redis: {condition: service_healthy}
 

@@ -20,8 +20,8 @@ apiKeys:  # tenant:key,tenant:key. With neither source, one key is made at insta
   existingSecretKey: api-keys
 
 # Seconds that a stopping worker has for its running steps. Its pod gets 5 more.
-# Longer wastes fewer model calls, and slows each deploy.
-shutdownGrace: 25
+# Shorter interrupts slow tools, which get 80% of it. Longer slows each deploy.
+shutdownGrace: 40
 
 redis:
   external:  # redis://, rediss:// or sentinel://. Either source turns the bundled Redis off.

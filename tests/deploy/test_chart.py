@@ -92,7 +92,7 @@ def test_an_own_app_gets_no_scripted_model_and_an_external_redis_no_bundled_one(
     chart = render(tmp_path, {"app": "shop:app", "redis": EVERYTHING["redis"]})
     assert {container_of(w)["command"][0] for w in chart.workloads} == {"stepwell"}
     env = chart.environment(chart.one("Deployment", "stepwell-worker-model"))
-    assert env == {"STEPWELL_REDIS_URL": url, "STEPWELL_SHUTDOWN_GRACE": "25"}
+    assert env == {"STEPWELL_REDIS_URL": url, "STEPWELL_SHUTDOWN_GRACE": "40"}
     assert str(Address(url)) == "sentinel://s0:26379,s1:26379/main/0"
 
 

@@ -6,7 +6,8 @@ import pytest
 from stepwell.agents.hooks import ModelRequest
 from stepwell.agents.presets import PRESETS
 from stepwell.core.messages import ToolSpec
-from stepwell.models import Attempt, ModelCaller, plan_call
+from stepwell.models.attempts import Attempt, plan_call
+from stepwell.models.caller import ModelCaller
 from tests.models.endpoint import Endpoint
 
 ECHO = ToolSpec("echo", "Repeat.", {"type": "object", "properties": {"text": {"type": "string"}}})

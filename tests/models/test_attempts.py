@@ -7,7 +7,8 @@ import pytest
 
 from stepwell.agents.hooks import ModelRequest
 from stepwell.agents.model import Model
-from stepwell.models import Attempt, ModelError, plan_call, plan_retry
+from stepwell.models import ModelError
+from stepwell.models.attempts import Attempt, plan_call, plan_retry
 
 URL = "http://127.0.0.1:1/v1"
 

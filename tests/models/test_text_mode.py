@@ -2,7 +2,8 @@ import pytest
 
 from stepwell.agents.model import Model
 from stepwell.core.messages import ToolSpec
-from stepwell.models import Attempt, ModelError
+from stepwell.models import ModelError
+from stepwell.models.attempts import Attempt
 from tests.models.endpoint import says
 
 PYTHON = ToolSpec("run_python", "Run code.", {"properties": {"code": {}}}, code_argument="code")

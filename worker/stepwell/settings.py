@@ -42,7 +42,7 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
 
     lease_seconds: Seconds = 10  # Shorter recovers sooner, but a long pause then looks like death.
-    shutdown_grace: Seconds = 25  # Longer wastes fewer model calls, and slows each deploy.
+    shutdown_grace: Seconds = 40  # Shorter interrupts slow tools; longer slows each deploy.
     max_defer: Seconds = 600  # Shorter than a rolling deploy fails jobs that new code could run.
     max_abandoned_threads: Count = 32  # Lower restarts workers more often; higher leaks more.
     max_tool_output: Count = 50_000  # Characters. Higher lets one result fill a model's context.

@@ -85,11 +85,11 @@ class Engine:
                 running.lease.is_lost = True
                 running.task.cancel()
 
-    def hand_back(self) -> None:
-        """Give up every running step, for another worker to take at once."""
-        self.draining = True
+    def hand_back(self, *kinds: str) -> None:
+        """While draining: give up the running steps of these kinds, for another worker to take."""
         for running in self._running.values():
-            running.task.cancel()
+            if running.lease.claim.kind in kinds and not running.task.cancelling():
+                running.task.cancel()
 
     async def _claim(self, lane: str) -> Lease | None:
         claim = partial(self.services.store.steps.claim, lane, secrets.token_hex(12))
@@ -109,7 +109,6 @@ class Engine:
                 raise LeaseLost from None
             if not self.draining:
                 raise
-            running.task.uncancel()
             if lease.claim.kind == "model" and running.step and running.step.begun:
                 lease.add_event("model.retrying", {"reason": "worker_stopped", "delay": 0})
             await lease.postpone(0)

@@ -37,7 +37,9 @@ T = TypeVar("T")
 
 RENEW_SECONDS = 1  # Also how late a step may hear of a cancel.
 _SILENT_SECONDS = 30  # Without a pulse from Celery or the engine, after which /healthz fails.
-_HAND_BACK_SHARE = 0.8  # Of the grace period. The rest is for handing back, and the lifespan.
+# How much of the grace period each kind of step may use. A model call can be made again, and a
+# tool perhaps not. The rest is for handing back, and for the lifespan.
+_GRACE_SHARES = {"model": 0.5, "tool": 0.8, "hook": 0.8}
 
 
 def run_worker(
@@ -156,12 +158,13 @@ class _Worker:
     def _drain(self) -> None:
         """Claim nothing new, let running steps end, and hand back those that take too long."""
         if self._engine.draining:  # Asked twice: do not wait.
-            return self._engine.hand_back()
+            return self._engine.hand_back(*_GRACE_SHARES)
         grace = self.services.settings.shutdown_grace
         log.info("worker.draining", running=self._engine.busy, grace=grace)
         self._engine.draining = True
         stop_consuming()
-        self._loop.call_later(grace * _HAND_BACK_SHARE, self._engine.hand_back)
+        for kind, share in _GRACE_SHARES.items():
+            self._loop.call_later(grace * share, self._engine.hand_back, kind)
         self._loop.call_later(grace, self._exit_now)
         return None
 
