@@ -138,9 +138,9 @@ class Rig:
 
     async def pass_time(self, seconds, renewing=()):
         """With sweeps all along, so that every lease but those of `renewing` runs out."""
-        for _ in range(0, seconds, 2):
+        for _ in range(seconds):
             await self.renew(*renewing)
-            await self.jump(2)
+            await self.jump(1)
 
     @contextmanager
     def replaying(self):

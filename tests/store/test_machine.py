@@ -18,7 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 from stepwell.core import errors
 from stepwell.store.jobs import Idempotency
 from tests.store.ledger import TENANTS, Ledger
-from tests.store.rig import QUEUES, RETENTION, Rig
+from tests.store.rig import LEASE, QUEUES, RETENTION, Rig
 from tests.store.workers import Workers, job_options
 from tests.support.checks import leaked_keys
 
@@ -30,7 +30,7 @@ REFUSALS = (
 
 
 def move(action):
-    """A rule. Workers move first, so that jobs get far whichever rules a run is given."""
+    """A rule. Workers move first, and some die, whichever rules a run is given."""
 
     def run(self, seed):
         self.loop.run_until_complete(self.play(action, Random(f"{seed} {self.rig.name('move')}")))
@@ -58,13 +58,21 @@ class Machine(RuleBasedStateMachine):
         self.is_sound = False
         if sum(not job.is_final for job in self.ledger.jobs.values()) < 3:
             await self.submit_one(random)
-        for _ in range(random.randint(0, 10)):
+        for _ in range(random.randint(0, 20)):
             with self.maybe_replaying(random, 0.05):
                 await self.workers.move(random)
+        if self.workers.held and random.random() < 0.25:
+            await self.let_leases_expire(random)
         await self.ledger.check()
         await action(self, random)
         await self.ledger.check()
         self.is_sound = True
+
+    async def let_leases_expire(self, random):
+        """One worker dies or stalls. It may yet come back, and try to write."""
+        lost = random.sample(self.workers.held, random.randint(1, len(self.workers.held)))
+        alive = [lease for lease in self.workers.held if lease not in lost]
+        await self.rig.pass_time(LEASE + 4, renewing=alive)
 
     def maybe_replaying(self, random, chance=0.2):
         return self.rig.replaying() if random.random() < chance else nullcontext()
@@ -98,7 +106,6 @@ class Machine(RuleBasedStateMachine):
             is_conflict = isinstance(error, errors.IdempotencyConflict)
             assert is_conflict == (is_repeat and body != earlier_body)
             self.ledger.refused.add(text)
-            self.seen[error.code] += 1
             return
         assert made.id == (earlier if is_repeat else job.id)
         if not is_repeat:
@@ -215,7 +222,7 @@ def test_any_order_of_scripts_keeps_the_promises(server):
     run_state_machine_as_test(
         seed(int(os.environ.get("MACHINE_SEED", 1)))(lambda: Machine(server, seen)),
         settings=settings(
-            max_examples=int(os.environ.get("MACHINE_RUNS", 15)),
+            max_examples=int(os.environ.get("MACHINE_RUNS", 20)),
             stateful_step_count=40,
             deadline=None,
             database=None,
