@@ -1,6 +1,17 @@
 import os
 
-from stepwell import Agent, App, Hooks, Model, ToolContext, ToolError, ToolResult, code_tool, tool
+from stepwell import (
+    Agent,
+    App,
+    Continue,
+    Hooks,
+    Model,
+    ToolContext,
+    ToolError,
+    ToolResult,
+    code_tool,
+    tool,
+)
 from stepwell.hooks import Planner
 from tests.support import probe
 
@@ -56,11 +67,14 @@ async def tick() -> int:
     return 1
 
 
-class Forgetful(Hooks):
-    """Keeps a long job's requests small, and so its test quick."""
+class Tireless(Hooks):
+    """Makes a long job cheaply: its requests stay small, and an iteration needs no tool call."""
 
     async def before_model(self, ctx, request):
         request.messages = request.messages[:1]
+
+    async def after_iteration(self, ctx, reply, results):
+        return Continue() if reply.text == "More." else None
 
 
 priced = Model("scripted", base_url=os.environ["TEST_MODEL_URL"], price=(1000, 2000))
@@ -71,6 +85,6 @@ desk = Agent(
     tools=[echo, slow, flaky, pay, spread, refuse, read, helper.as_tool()],
 )
 planned = Agent("planned", model=priced, tools=[slow], hooks=[Planner()])
-marathon = Agent("marathon", tools=[tick], hooks=[Forgetful()], max_iterations=1000)
+marathon = Agent("marathon", tools=[tick], hooks=[Tireless()], max_iterations=1000)
 coder = Agent("coder", tools=[code_tool(tools=[echo])])
 app = App(agents=[coder, desk, helper, planned, marathon])

@@ -153,7 +153,7 @@ def test_parallel_calls_keep_their_order_and_show_progress_retries_and_results(s
 
 
 def test_calls_made_by_code_are_shown_under_it(stack, visit):
-    code = 'said = await echo(text="inner")\nprint(said.upper())'
+    code = 'said = echo(text="inner")\nprint(said.upper())'
     page = visit(start(stack, calls(("run_python", {"code": code})), agent="coder"))
     expect(page.locator(".call .call")).to_contain_text('echotext="inner" → inner')
     page.locator(".call summary").first.click()
@@ -378,7 +378,8 @@ def test_the_page_carries_on_after_the_api_and_the_worker_die(stack, visit):
 
 def test_a_thousand_iterations_are_all_shown_and_the_end_is_followed(stack, visit):
     held, last = Gate(), Gate()
-    turns = *[calls("tick")] * 998, calls(held, "tick"), says("Nearly ", last, "there.")
+    turns = [says("More.") if number % 10 else calls("tick") for number in range(998)]
+    turns += calls(held, "tick"), says("Nearly ", last, "there.")
     job = start(stack, *turns, agent="marathon")
     assert held.reached.wait(200)
     page = visit(job)
@@ -388,8 +389,9 @@ def test_a_thousand_iterations_are_all_shown_and_the_end_is_followed(stack, visi
     expect(page.locator(".reply").last).to_be_in_viewport()
     tab_to(page, page.locator(".timeline"))
     page.keyboard.press("Home")
-    expect(page.locator(".message")).to_be_in_viewport()
+    expect(page.locator(".message").first).to_be_in_viewport()
     last.open()
     expect(page.locator(".ending")).to_contain_text("succeeded")
-    expect(page.locator(".message")).to_be_in_viewport()  # A reader who scrolled up stays there.
-    expect(page.locator(".call [data-state=ok]")).to_have_count(999)
+    expect(page.locator(".message").first).to_be_in_viewport()  # A reader who scrolled up stays.
+    expect(page.locator(".call [data-state=ok]")).to_have_count(101)
+    expect(page.locator(".iteration > .gutter").last).to_have_text("1000")
