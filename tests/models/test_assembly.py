@@ -85,6 +85,8 @@ def test_arguments_cut_off_anywhere_are_never_completed(value, write):
         (" ", {}),
         ("[]", {}),
         ("{'a': 'it\\'s', 'b': True, 'c': None}", {"a": "it's", "b": True, "c": None}),
+        ("{'a': 'it's'}", {"a": "it's"}),
+        ('`{"a": 1}`', {"a": 1}),
         ("{'a': true}", {"a": True}),
         ('{"a": [1, 2,], "b": ",}",}', {"a": [1, 2], "b": ",}"}),
         ('{"a": "two\nlines"}', {"a": "two\nlines"}),
@@ -112,6 +114,8 @@ def test_syntax_is_repaired(text, value):
         "[1]",
         "7",
         "hi",
+        "`hi`",
+        "```json",
         "{" * 5000,
     ],
     ids=lambda text: text[:20],
@@ -144,6 +148,15 @@ HEAD, TAIL = '{"text":', '"a"}'
             id="interleaved by id",
         ),
         pytest.param([piece("ping"), piece("echo", A)], [("ping", {}), ("echo", A)], id="no args"),
+        pytest.param([piece("echo"), piece(None, A, index=0)], [("echo", A)], id="index late"),
+        pytest.param(
+            [piece("echo", index="0"), piece(None, A, index=0)], [("echo", A)], id="index as text"
+        ),
+        pytest.param(
+            [{"choices": [None]}, chunk(tool_calls=[None]), piece("ping")],
+            [("ping", {})],
+            id="nulls",
+        ),
         pytest.param([piece("ec"), piece("ho", A)], [("echo", A)], id="name in pieces"),
         pytest.param([piece(None, HEAD), piece("echo", TAIL)], [("echo", A)], id="name last"),
         pytest.param([piece("echo", A), piece("echo", "")], [("echo", A)], id="name once more"),

@@ -45,6 +45,7 @@ def test_a_mistake_fails_where_it_is_made_with_the_fix(define, advice):
     [
         ("openai:gpt-5.4", None, "https://api.openai.com/v1#gpt-5.4", "responses"),
         ("openai:ft:gpt-4o:me", URL, f"{URL}#ft:gpt-4o:me", "chat"),
+        ("openai:o", "https://api.openai.com/v1/", "https://api.openai.com/v1#o", "responses"),
         ("anthropic:c", None, "https://api.anthropic.com#c", "anthropic"),
         ("llama3:8b", f"{URL}/chat/completions", f"{URL}#llama3:8b", "chat"),
         ("mistral:7b", URL, f"{URL}#mistral:7b", "chat"),

@@ -103,7 +103,7 @@ class Model:
         if isinstance(self.adapter, str):
             return self.adapter  # type: ignore[return-value]
         # Few of the servers that stand in for OpenAI speak Responses.
-        is_stand_in = self.preset.prices == "openai" and self._own_address
+        is_stand_in = self.preset.prices == "openai" and self.is_redirected
         return "chat" if is_stand_in else self.preset.wire
 
     @property

@@ -21,11 +21,13 @@ class Preset:
 
     max_tokens_name: str = "max_tokens"
     default_max_tokens: int | None = None  # For a server whose own default is uselessly low.
-    streams: bool = True
+    stream: bool | None = None  # For a server that always streams, or never does.
     asks_for_usage: bool = True  # Takes `stream_options`. The others send usage unasked, or never.
     takes_schema: bool = False  # Takes a JSON schema for the answer.
     takes_schema_with_tools: bool = False  # ...and can still call tools when it has one.
+    tool_choices: Literal["all", "unnamed", "none"] = "all"  # Which of them it obeys.
     takes_reasoning_back: bool = True
+    takes_plain_reasoning_back: bool = False  # The field `reasoning`, which most only send.
     needs_reasoning_back: bool = False  # Refuses a tool call that comes without any.
     needs_call_signature: bool = False  # Refuses a tool call that comes without one.
     omits_thinking_tokens: bool = False  # Bills for them, but leaves them out of the output count.
@@ -115,7 +117,11 @@ PRESETS: dict[str, Preset] = {
         **_MISTRAL,
     ),
     "cohere": _hosted(
-        "COHERE", "https://api.cohere.ai/compatibility/v1", "cohere", asks_for_usage=False
+        "COHERE",
+        "https://api.cohere.ai/compatibility/v1",
+        "cohere",
+        asks_for_usage=False,
+        tool_choices="none",
     ),
     "perplexity": _hosted(
         "PERPLEXITY",
@@ -132,17 +138,17 @@ PRESETS: dict[str, Preset] = {
         max_tokens_name="max_completion_tokens",
         takes_reasoning_back=False,
     ),
-    "ollama": _local("OLLAMA", 11434, takes_schema=True),
-    "lmstudio": _local("LMSTUDIO", 1234, takes_schema=True),
-    "vllm": _local("VLLM", 8000, takes_schema=True),
-    "llamacpp": _local("LLAMACPP", 8080, takes_schema=True),
-    "llamafile": _local("LLAMAFILE", 8080),
-    "jan": _local("JAN", 1337),
-    "gpt4all": _local("GPT4ALL", 4891, streams=False, default_max_tokens=2048),
-    "localai": _local("LOCALAI", 8080),
+    "ollama": _local("OLLAMA", 11434, takes_schema=True, tool_choices="none"),
+    "lmstudio": _local("LMSTUDIO", 1234, takes_schema=True, tool_choices="unnamed"),
+    "vllm": _local("VLLM", 8000, takes_schema=True, takes_plain_reasoning_back=True),
+    "llamacpp": _local("LLAMACPP", 8080, takes_schema=True, tool_choices="unnamed"),
+    "llamafile": _local("LLAMAFILE", 8080, tool_choices="unnamed"),
+    "jan": _local("JAN", 1337, tool_choices="unnamed"),
+    "gpt4all": _local("GPT4ALL", 4891, stream=False, default_max_tokens=2048),
+    "localai": _local("LOCALAI", 8080, takes_plain_reasoning_back=True),
     "textgen": _local("TEXTGEN", 5000),
-    "koboldcpp": _local("KOBOLDCPP", 5001),
-    "tabby": _local("TABBY", 8080),
+    "koboldcpp": _local("KOBOLDCPP", 5001, default_max_tokens=2048),
+    "tabby": _local("TABBY", 8080, stream=True),
     "exo": _local("EXO", 52415),
 }
 

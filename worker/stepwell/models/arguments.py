@@ -11,7 +11,7 @@ from stepwell.core import jsontext
 CUT_OFF = "the arguments were cut off before their end"
 NOT_AN_OBJECT = "the arguments are not one JSON object"
 
-_OPENING_FENCE = re.compile(r"`+[\w-]*\s*")
+_OPENING_FENCE = re.compile(r"```+[\w-]*\s*|`+")
 # An apostrophe inside a word neither opens nor closes a string.
 _TOKEN = re.compile(
     r"""
@@ -63,6 +63,8 @@ def end_of_object(text: str, start: int) -> int:
 
 def _repaired(text: str) -> Any:
     if fence := _OPENING_FENCE.match(text):
+        if fence.end() == len(text):
+            raise BadArguments(CUT_OFF)
         text = text[fence.end() :].rstrip("` \r\n")
     text = re.sub(r"\A\{\}\s*(?=\{)", "", text)  # Some gateways open every call with "{}".
     if text in ("", "null", "None"):
@@ -93,8 +95,11 @@ def _as_lenient_json(text: str) -> Any:
 
 
 def _as_python(text: str) -> Any:
+    def with_apostrophes_escaped(token: re.Match[str]) -> str:
+        return re.sub(r"(?<=\w)'(?=\w)", r"\\'", token[0]) if token[0][0] == "'" else token[0]
+
     with warnings.catch_warnings(action="ignore"):  # Of escapes such as \d.
-        return ast.literal_eval(text)
+        return ast.literal_eval(_TOKEN.sub(with_apostrophes_escaped, text))
 
 
 def _as_broken_json(text: str) -> Any:

@@ -89,7 +89,9 @@ class ReplyBuilder:
         if not isinstance(arguments, str):
             arguments = "" if arguments is None else json.dumps(arguments)
         name, id = name or "", str(id or "")
-        draft = self._continued(index, id, name, arguments) or self._start(index, id, name)
+        place = None if index is None else str(index)  # It may come as 0 and then as "0".
+        draft = self._continued(place, id, name, arguments) or self._start(place, id, name)
+        draft.index = place if draft.index is None else draft.index
         draft.id = draft.id or id
         draft.kept = extra or draft.kept
         is_news = name not in ("", draft.name)
@@ -158,6 +160,8 @@ class ReplyBuilder:
     def _continued(self, index: Any, id: str, name: str, arguments: str) -> _Draft | None:
         """The call that a piece belongs to, or None if it starts one."""
         peers = [draft for draft in self._drafts if index is None or draft.index == index]
+        if not peers and not name:  # The piece that opened it may have had no index.
+            peers = [draft for draft in self._drafts if draft.index is None]
         if not peers:
             # Some servers count pieces rather than calls.
             last = self._drafts[-1] if self._drafts else None

@@ -59,9 +59,9 @@ class ModelCaller:
         )
         key = None
         try:
-            key = _key(model, api_key)
+            key = _key(model, api_key) or ""
             async with asyncio.timeout(model.timeout):
-                await self._adapter(model).call(_outgoing(call), key, builder)
+                await self._adapter(model).call(_outgoing(call), key or None, builder)
             reply = builder.build()
             if in_text:
                 reply = read_text_reply(reply, request)
@@ -71,7 +71,7 @@ class ModelCaller:
         except Exception as raised:
             error = _as_model_error(raised, model)
             message = _scrubbed(f"{model.name}: {error}", model, key)
-            error.args = (message[:_LONGEST_MESSAGE],)
+            error.args = (message[:_LONGEST_MESSAGE] + _advice(error, model, key),)
             error.usage = None if builder.used == CallUsage() else _priced(model, builder)
         else:
             if reply.extra:
@@ -115,7 +115,8 @@ def _key(model: Model, given: str | None) -> str | None:
 def _outgoing(call: Call) -> ModelRequest:
     request = call.request
     request = replace(request, messages=for_endpoint(request.messages, call.model.endpoint))
-    request.stream = request.stream and call.model.preset.streams
+    if (stream := call.model.preset.stream) is not None:
+        request.stream = stream
     if schema := request.output_schema:
         # Said in words too, since many servers accept a schema and then ignore it.
         rule = (
@@ -146,6 +147,14 @@ def _as_model_error(raised: Exception, model: Model) -> ModelError:
         return ModelError(message, code="model_timeout")
     code = "model_unreachable" if isinstance(raised, ConnectionError) else "model_error"
     return ModelError(f"{type(raised).__name__}: {raised}", code=code)
+
+
+def _advice(error: ModelError, model: Model, key: str | None) -> str:
+    """For a server whose key is optional until it refuses a request without one."""
+    if error.code != "model_unauthorized" or key != "" or model.headers:
+        return ""
+    variable = model.preset.key_variable
+    return f" No key was sent. {f'Set {variable}, or give' if variable else 'Give'} api_key."
 
 
 def _scrubbed(message: str, model: Model, key: str | None) -> str:

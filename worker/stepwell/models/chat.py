@@ -1,5 +1,6 @@
 """Chat Completions, as OpenAI defined it and as everyone else varies it."""
 
+from dataclasses import replace
 from typing import Any
 
 from stepwell.agents.hooks import ModelRequest
@@ -24,9 +25,23 @@ class ChatCompletions(Adapter):
 
     async def call(self, request: ModelRequest, api_key: str | None, reply: ReplyBuilder) -> None:
         reader = ChatReader(reply, request.model.preset)
-        body = _body(request)
+        body = _body(_with_choice_it_obeys(request))
         await self._transport.post(request.model, api_key, "/chat/completions", body, reader)
         reader.keep_reasoning()
+
+
+def _with_choice_it_obeys(request: ModelRequest) -> ModelRequest:
+    """Where a server refuses or ignores a `tool_choice`, offer only the tools that it allows."""
+    choice, obeyed = request.tool_choice, request.model.preset.tool_choices
+    is_named = choice not in (None, "auto", "none", "required")
+    if obeyed == "all" or (obeyed == "unnamed" and not is_named):
+        return request
+    tools = [tool for tool in request.tools if tool.name == choice or not is_named]
+    return replace(
+        request,
+        tools=[] if choice == "none" else tools,
+        tool_choice="required" if obeyed == "unnamed" else None,
+    )
 
 
 def _body(request: ModelRequest) -> dict[str, Any]:
@@ -105,11 +120,12 @@ class ChatReader:
         self._preset = preset
         self._has_deltas = False
         self._reasoning_content: list[str] = []
+        self._plain_reasoning: list[str] = []
         self._details: dict[Any, dict[str, Any]] = {}
         self._extra_content: Any = None
 
     def read(self, event: dict[str, Any]) -> bool:
-        for choice in event.get("choices") or ():
+        for choice in filter(None, event.get("choices") or ()):
             if not choice.get("index") or len(event["choices"]) == 1:
                 self._read_choice(choice)
         if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
@@ -122,6 +138,7 @@ class ChatReader:
             return
         fields = {
             "reasoning_content": "".join(self._reasoning_content),
+            "reasoning": "".join(self._plain_reasoning),
             "reasoning_details": list(self._details.values()),
             "extra_content": self._extra_content,
         }
@@ -159,7 +176,9 @@ class ChatReader:
         calls = delta.get("tool_calls") or ()
         if not calls and (function := delta.get("function_call")):
             calls = [{"function": function}]
-        for position, call in enumerate([calls] if isinstance(calls, dict) else calls):
+        for position, call in enumerate(
+            [calls] if isinstance(calls, dict) else filter(None, calls)
+        ):
             function = call.get("function") or {}
             self.reply.tool_call(
                 function.get("name"),
@@ -181,6 +200,8 @@ class ChatReader:
     def _read_reasoning(self, delta: dict[str, Any]) -> None:
         if content := delta.get("reasoning_content"):
             self._reasoning_content.append(content)
+        if self._preset.takes_plain_reasoning_back and isinstance(delta.get("reasoning"), str):
+            self._plain_reasoning.append(delta["reasoning"])
         details = delta.get("reasoning_details") or ()
         for detail in details:
             self._merge_detail(detail)

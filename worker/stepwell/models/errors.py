@@ -42,13 +42,13 @@ _CODES_BY_NAME = {
     "model_forbidden": {"permission_error", "403"},
     "model_not_found": {"model_not_found", "model_decommissioned", "not_found_error", "404"},
 }
-_RATE_WORDS = re.compile(r"rate.?limit|(tokens|requests) per (min|day)", re.I)
+_RATE_WORDS = re.compile(r"rate.?limit|(tokens|requests) per (min|day)|\b[TR]P[MD]\b", re.I)
 _OVERFLOW_WORDS = re.compile(
     r"maximum context length|exceeds? (the )?(available |model's )?context (window|size|limit)"
-    r"|(prompt|input) is too long|too large for model|reduce the length of the messages"
+    r"|(prompt|input) (is )?too long|too large for model|reduce the length of the messages"
     r"|greater than the context length|context size has been exceeded|maximum prompt length"
     r"|context_length_exceeded|exceed_context_size_error"
-    r"|input token count.{0,200}exceeds the maximum",
+    r"|input token count.{0,200}exceeds the maximum|exceeds the maximum.{0,200}input token count",
     re.I | re.S,
 )
 _TRANSIENT_STATUSES = {408, 409, 424, 425, 498, 499}
@@ -99,8 +99,9 @@ class UnparsableReply(ModelError):
 
 
 def _classify(status: int | None, objects: list[dict[str, Any]], words: str) -> str:
-    fields = ("code", "type", "status", "status_code", "reason")
-    names = {str(item[field]).lower() for item in objects for field in fields if field in item}
+    fields = ("code", "type", "status", "status_code", "reason", "error")
+    values = (item.get(field) for item in objects for field in fields)
+    names = {str(value).lower() for value in values if isinstance(value, str | int)}
     if status is None:
         status = next(
             (int(name) for name in sorted(names) if re.fullmatch(r"[45]\d\d", name)), None
@@ -110,7 +111,7 @@ def _classify(status: int | None, objects: list[dict[str, Any]], words: str) -> 
     if named in ("out_of_credit", "rate_limited", "invalid_reply"):
         return named
     is_too_large = status == 413 or _OVERFLOW_WORDS.search(words)
-    if (is_too_large or status is None) and _RATE_WORDS.search(words):
+    if (is_too_large or status is None) and _RATE_WORDS.search(" ".join([words, *names])):
         return "rate_limited"
     if is_too_large:
         return "context_overflow"

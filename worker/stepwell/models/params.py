@@ -8,12 +8,13 @@ _LENGTH_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 def merged_params(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """Later layers win. A reply's length is `max_tokens`, however it was spelt."""
-    return {
-        "max_tokens" if name in _LENGTH_NAMES else name: value
-        for layer in layers
-        for name, value in (*layer.items(), *(layer.get("extra_body") or {}).items())
-        if name != "extra_body"
-    }
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        # As in OpenAI's SDK, so one `extra_body` inside another is sent, which Gemini needs.
+        given = {name: value for name, value in layer.items() if name != "extra_body"}
+        for name, value in (given | (layer.get("extra_body") or {})).items():
+            merged["max_tokens" if name in _LENGTH_NAMES else name] = value
+    return merged
 
 
 def with_params(body: dict[str, Any], params: dict[str, Any], length_name: str) -> dict[str, Any]:
