@@ -1,7 +1,10 @@
 """Text mode, inbound: from what a model wrote to the reply that a native call would give."""
 
+import ast
+import contextlib
 import re
 import textwrap
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,24 +15,23 @@ from stepwell.core.messages import Delta, Reply, ToolSpec
 from stepwell.models.arguments import BadArguments, end_of_object, parse_arguments
 from stepwell.models.assembly import new_call_id, read_call
 from stepwell.models.errors import UnparsableReply
+from stepwell.models.react_labels import (
+    ANSWERING,
+    FIELDS,
+    NO_ACTION,
+    labelled_fields,
+    labels_in,
+    plain,
+    start_of_move,
+    with_move_on_its_own_line,
+)
 from stepwell.models.react_prompt import offered_tools
 
-# What models call each field, without case, spaces or underscores.
-_FIELDS = {
-    **dict.fromkeys(("thought", "thoughts"), "thought"),
-    **dict.fromkeys(("action", "tool", "toolname"), "action"),
-    **dict.fromkeys(("arguments", "args", "actioninput", "toolinput", "actionargs"), "arguments"),
-    **dict.fromkeys(("input", "parameters", "actionarguments"), "arguments"),
-    **dict.fromkeys(("finalanswer", "answer"), "answer"),
-    "observation": "observation",
-}
-_LABEL = re.compile(r"^[ \t>#*-]*+([a-z][a-z _]{2,20}+)\d*+[ *]*+:\**[ \t]*", re.I | re.M)
-_INLINE_ANSWER = re.compile(r"(?<=[.!?] )(?=final[ _]answer:)", re.I)
 _OBJECT = re.compile(r"""\{\s*["']?[\w ]+["']?\s*:""")
 _CODE = re.compile(
     r"^[ \t]*(`{3,})(?:python3?|py)[ \t]*\r?\n(.*?)(^[ \t]*\1\s*$|\1\s*\Z|\Z)", re.I | re.M | re.S
 )
-_NO_ACTION = {"", "none", "null", "na", "finalanswer", "answer", "finish"}
+_NAME_AND_REST = re.compile(r"""[\s`*"'\[]*([\w.-]*\w)[`*"'\]]*[ \t,;]*(.*)""", re.S)
 _UNFINISHED = "The reply was cut off. Write it again, shorter."
 
 
@@ -44,12 +46,17 @@ class _Move:
 
 
 def read_text_reply(raw: Reply, request: ModelRequest) -> Reply:
-    if raw.tool_calls:  # The server found a call in the text by itself.
-        return raw
+    if raw.tool_calls:  # The server found a call by itself, and left the scaffolding around it.
+        return replace(raw, text="", reasoning="\n".join(filter(None, [raw.reasoning, raw.text])))
     tools = offered_tools(request)
     if not tools:
         return _unwrapped(raw, request)
-    move = _read_move(raw, tools, is_typed=request.output_schema is not None)
+    move = _read_move(
+        raw.text,
+        tools,
+        is_typed=request.output_schema is not None,
+        has_observed=any(message["role"] == "tool" for message in request.messages),
+    )
     reply = replace(raw, reasoning="\n".join(filter(None, [raw.reasoning, move.thought])), extra={})
     if move.action is None:
         if not move.answer.strip():
@@ -80,19 +87,21 @@ def _unwrapped(raw: Reply, request: ModelRequest) -> Reply:
     if "final_answer" in (request.output_schema or {}).get("properties", ()):
         return raw
     try:
-        return replace(raw, text=_read_move(raw, [], is_typed=False).answer or raw.text)
+        move = _read_move(raw.text, [], is_typed=False, has_observed=True)
+        return replace(raw, text=move.answer or raw.text)
     except UnparsableReply:
         return raw
 
 
-def _read_move(raw: Reply, tools: list[ToolSpec], is_typed: bool) -> _Move:
+def _read_move(text: str, tools: list[ToolSpec], is_typed: bool, has_observed: bool) -> _Move:
     """Go by the form that starts first, since each may quote the others."""
-    text = raw.text
-    if not text.lstrip().startswith(("{", "`")):
-        text = _INLINE_ANSWER.sub("\n", text, count=1)
-    labels = [label for label in _LABEL.finditer(text) if _plain(label[1]) in _FIELDS]
-    moves = (label.start() for label in labels if _FIELDS[_plain(label[1])] in ("action", "answer"))
-    labelled_at = next(moves, len(text))
+    names = [tool.name for tool in tools]
+    if not text.lstrip().startswith(("{", "[", "`")):
+        text = with_move_on_its_own_line(text, names)
+    labelled_at = start_of_move(text)
+    may_be_bare = is_typed and labelled_at == len(text)
+    if may_be_bare and _is_bare_list(text, tools):
+        return _Move(answer=text)
     coder = next((tool for tool in tools if tool.code_argument), None)
     code = _CODE.search(text) if coder else None
     position = 0
@@ -106,9 +115,9 @@ def _read_move(raw: Reply, tools: list[ToolSpec], is_typed: bool) -> _Move:
             if labelled_at < len(text) or code:
                 break
             raise UnparsableReply(f"Its JSON is not valid: {why}.", text) from None
-        if move := _from_object(fields, tools, is_typed):
+        if move := _from_object(fields, tools, may_be_bare):
             return move
-    labelled = _from_labels(text, labels, is_typed, tools)
+    labelled = _from_labels(text, labelled_fields(text, names, has_observed), tools, is_typed)
     if coder and code:
         is_its_argument = labelled.action == coder.name and not labelled.arguments.startswith("{")
         if (
@@ -119,9 +128,23 @@ def _read_move(raw: Reply, tools: list[ToolSpec], is_typed: bool) -> _Move:
             if not code[3]:
                 raise UnparsableReply(_UNFINISHED, text)
             arguments = jsontext.dumps({coder.code_argument: textwrap.dedent(code[2]).rstrip()})
-            thought = _LABEL.sub("", text[: min(code.start(), labelled_at)]).strip()
+            before = text[: min(code.start(), labelled_at)]
+            thought = labelled_fields(before, names, has_observed).get("thought", before.strip())
             return _Move(thought, coder.name, arguments)
     return labelled
+
+
+def _is_bare_list(text: str, tools: list[ToolSpec]) -> bool:
+    """Whether it is a JSON list, and not one that only wraps a move."""
+    try:
+        items = jsontext.loads(text)
+    except ValueError:
+        return False
+    if not isinstance(items, list):
+        return False
+    first = items[0] if items else None
+    move = _from_object(first, tools, is_typed=True) if isinstance(first, dict) else None
+    return move is None or move.answer == jsontext.dumps(first)
 
 
 def _from_object(raw: dict[str, Any], tools: list[ToolSpec], is_typed: bool) -> _Move | None:
@@ -133,38 +156,23 @@ def _from_object(raw: dict[str, Any], tools: list[ToolSpec], is_typed: bool) -> 
         action = action.get("tool") or action.get("name")
     elif action is None and fields.get("name") in names:  # The form of a native call.
         action = fields["name"]
-    is_move = action in names or any(_plain(name) == "finalanswer" for name in raw)
+    is_move = action in names or any(plain(name) == "finalanswer" for name in raw)
     if is_typed and not (is_move or "thought" in fields or "arguments" in fields):
         return _Move(answer=jsontext.dumps(raw))
     if not fields.keys() & {"action", "answer"} and action is None:
         return None
     if "arguments" not in fields and action in names:  # They stand beside the action.
-        beside = {n: v for n, v in raw.items() if _plain(n) not in _FIELDS and v != action}
+        beside = {n: v for n, v in raw.items() if plain(n) not in FIELDS and v != action}
         fields["arguments"] = beside
     texts = {name: _as_text(value) for name, value in fields.items()}
     return _move(texts | {"action": _as_text(action)}, names)
 
 
 def _under_our_names(raw: dict[str, Any]) -> dict[str, Any]:
-    return {_FIELDS.get(_plain(name)) or name: value for name, value in raw.items()}
+    return {FIELDS.get(plain(name)) or name: value for name, value in raw.items()}
 
 
-def _from_labels(
-    text: str, labels: list[re.Match[str]], is_typed: bool, tools: list[ToolSpec]
-) -> _Move:
-    names = [tool.name for tool in tools]
-    fields: dict[str, str] = {}
-    for label, following in zip(labels, [*labels[1:], None], strict=False):
-        field = _FIELDS[_plain(label[1])]
-        if field == "observation" or (field == "action" and field in fields):
-            break  # From here on, the model imagines what happens next.
-        rest = text[label.end() :].strip()
-        if field == "answer":  # It runs to the end, whatever it contains.
-            fields[field] = rest
-            break
-        if field != "arguments" or not rest.startswith(("{", "`")):
-            rest = text[label.end() : following.start() if following else None].strip()
-        fields.setdefault(field, rest)
+def _from_labels(text: str, fields: dict[str, str], tools: list[ToolSpec], is_typed: bool) -> _Move:
     action = fields.get("action", "")
     if _OBJECT.match(action.removeprefix("```json").lstrip("` \r\n")):
         try:
@@ -172,25 +180,42 @@ def _from_labels(
         except BadArguments as why:
             raise UnparsableReply(f"Its JSON is not valid: {why}.", text) from None
         return replace(move or _Move(), thought=fields.get("thought", ""))
-    inline = re.match(r"(?s)[\s`*\"'\[]*([\w.-]*\w)[`*\"'\]]*\s*(?:\((.*)\)|(\{.*))?", action)
-    if inline and _plain(action.partition("\n")[0]) not in _NO_ACTION:
-        fields["action"] = inline[1]
-        fields.setdefault("arguments", inline[2] or inline[3] or "")
-    return _move(fields, names)
+    named = _NAME_AND_REST.match(action)
+    if named and plain(action.partition("\n")[0]) not in NO_ACTION:
+        fields["action"] = named[1]
+        fields.setdefault("arguments", _arguments_beside_name(named[2]))
+    if re.match(r"""\{\s*["'](thought|final_answer)["']""", fields.get("answer", "")):
+        with contextlib.suppress(BadArguments):  # Both forms at once.
+            inner = parse_arguments(fields["answer"]).get("final_answer")
+            fields["answer"] = _as_text(inner) or fields["answer"]
+    return _move(fields, [tool.name for tool in tools])
+
+
+def _arguments_beside_name(rest: str) -> str:
+    """As in `echo(...)`, `echo[...]`, `echo {...}` and `echo Action Input: ...`."""
+    if (labels := labels_in(rest)) and labels[0].field == "arguments":
+        return labels[0].value(rest)
+    if not rest.startswith(("(", "[")):
+        return rest[rest.index("{") :] if "{" in rest else ""
+    inside, closed, _ = rest[1:].rpartition(")" if rest[0] == "(" else "]")
+    if not closed:
+        raise UnparsableReply(_UNFINISHED, rest)
+    return inside
 
 
 def _move(fields: dict[str, str], names: list[str]) -> _Move:
     thought, arguments = fields.get("thought", ""), fields.get("arguments", "")
     action = fields.get("action", "").strip()
     same = [name for name in names if name == action] or [
-        name for name in names if _plain(name) == _plain(action)
+        name for name in names if plain(name) == plain(action)
     ]
-    if same or _plain(action) not in _NO_ACTION:
+    if same or plain(action) not in NO_ACTION:
         return _Move(thought, same[0] if same else action, arguments)
-    if "answer" in fields or _plain(action) not in ("finalanswer", "answer", "finish"):
+    if "answer" in fields or plain(action) not in ANSWERING:
         return _Move(thought, answer=fields.get("answer", ""))
     try:  # The answer is the argument of a made-up tool.
-        (answer,) = parse_arguments(arguments).values()
+        given = _under_our_names(parse_arguments(arguments))
+        (answer,) = [given["answer"]] if given.keys() == {"thought", "answer"} else given.values()
     except ValueError:
         answer = arguments
     return _Move(thought, answer=_as_text(answer))
@@ -201,13 +226,38 @@ def _as_object(move: _Move, tools: list[ToolSpec]) -> str:
     text = move.arguments.strip()
     tool = next((tool for tool in tools if tool.name == move.action), None)
     names = list(tool.parameters.get("properties", ())) if tool else []
-    if text.startswith(("{", "`")):
+    if re.match(r"(`+\w*\s*)?\{", text):
         return _first_object(text)
-    if _plain(text) in ("", "none", "null", "na"):
+    text = re.split(r"\sObservation:", text)[0].strip()
+    if plain(text) in ("", "none", "null", "na") and not (names and text[:1] in ("'", '"')):
         return ""
+    if (keywords := _as_keywords(text)) and keywords.keys() <= set(names):
+        return jsontext.dumps(keywords)
     if len(names) != 1 or re.match(rf"{re.escape(names[0])}\s*[=:]", text) or "{" in text:
         return text
-    return jsontext.dumps({names[0]: text.strip("\"'")})
+    return jsontext.dumps({names[0]: _unquoted(text)})
+
+
+def _as_keywords(text: str) -> dict[str, Any] | None:
+    """Arguments written as Python's: `city="Paris", days=2`."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of escapes such as \d.
+            call = ast.parse(f"f({text})", mode="eval").body
+        if not isinstance(call, ast.Call) or call.args:
+            return None
+        return {word.arg or "": ast.literal_eval(word.value) for word in call.keywords}
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return None
+
+
+def _unquoted(text: str) -> str:
+    opening = re.match(r"""(```)\w*\n|(`+|["'])""", text)
+    if not opening:
+        return text
+    inside, closed, after = text[opening.end() :].rpartition(opening[1] or opening[2])
+    if not closed:
+        raise UnparsableReply(_UNFINISHED, text)
+    return text if after.partition("\n")[0].strip() else inside.removesuffix("\n")
 
 
 def _first_object(text: str) -> str:
@@ -222,7 +272,3 @@ def _as_text(value: Any) -> str:
     if value is None:
         return ""
     return value if isinstance(value, str) else jsontext.dumps(value)
-
-
-def _plain(name: str) -> str:
-    return "".join(filter(str.isalnum, name.lower()))
