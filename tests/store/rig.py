@@ -107,7 +107,7 @@ class Rig:
         """A name that is not in ROUTES gets its result without running."""
         reply = Reply(tool_calls=[ToolCall(self.name("c"), name, {}) for name in names])
         calls = plan_calls(lease.claim.job_id, lease.claim.iteration, reply.tool_calls, ROUTES, ())
-        await lease.commit_model(decision or RunTools(calls), reply.message(), calls)
+        await lease.commit_model(decision or RunTools(), reply.message(), calls)
 
     async def start_tools(self, count):
         """Takes the next model step as far as `count` claimed tool steps."""

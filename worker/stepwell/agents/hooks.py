@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from stepwell.agents.context import Context, ToolContext
+from stepwell.core.content import checked_content
 from stepwell.core.messages import Content, Message, Reply, ToolCall, ToolSpec
 from stepwell.core.results import ToolResult
 
@@ -40,6 +41,10 @@ class Continue:
     """Make another model call, even after a final answer, with `message` as a user message."""
 
     message: Content | None = None
+
+    def __post_init__(self) -> None:
+        if self.message is not None:
+            object.__setattr__(self, "message", checked_content(self.message, "Continue(message)"))
 
 
 class Hooks:

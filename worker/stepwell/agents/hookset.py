@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from stepwell.agents.hooks import Hooks
+from stepwell.agents.mistakes import check_positive
 from stepwell.core.errors import DefinitionError
 from stepwell.core.events import EVENT_TYPES
 
@@ -40,6 +41,9 @@ def _check(owner: str, hook: object) -> None:
         close = difflib.get_close_matches(method, POINTS, 1, cutoff=0.85)
         if close and method[0] != "_" and not _uses(hook, close[0]):
             raise DefinitionError(f"{owner}: {name}.{method} is never called. Name it {close[0]}.")
+    check_positive(f"{owner}: {name}", "timeout", hook.timeout, "seconds")
+    if type(hook.retries) is not int or hook.retries < 0:
+        raise DefinitionError(f"{owner}: {name}.retries must be a whole number, 0 or more.")
     allowed = {type for type in EVENT_TYPES if not type.endswith(".delta")}
     if isinstance(hook.events, str) or not set(hook.events) <= allowed:
         raise DefinitionError(

@@ -8,7 +8,6 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from stepwell.core.decisions import InvalidOutput
 from stepwell.core.errors import DefinitionError
 
-_FENCED = re.compile(r"```[a-zA-Z]*\s*\n(.*)\n\s*```", re.DOTALL)
 _MAX_PROBLEMS = 20
 
 
@@ -32,6 +31,8 @@ class OutputType:
             except ValidationError as error:
                 if problems is None or problems.errors()[0]["type"] == "json_invalid":
                     problems = error
+            except Exception as error:  # From a validator of the user's.
+                raise InvalidOutput(f"{type(error).__name__}: {error}") from error
         assert problems is not None
         raise InvalidOutput(
             "; ".join(
@@ -46,9 +47,10 @@ class OutputType:
 
 def _candidates(text: str) -> list[str]:
     found = [text]
-    if fenced := _FENCED.search(text):
-        found.append(fenced[1])
-    elif (opening := re.search(r"[{\[]", text)) and opening.start() > 0:
+    _, fence, rest = text.partition("```")
+    if fence:
+        found.append(rest.partition("\n")[2].rpartition("```")[0])
+    if opening := re.search(r"[{\[]", text):
         closing = text.rfind("}" if opening[0] == "{" else "]")
         found.append(text[opening.start() : closing + 1])
     return found

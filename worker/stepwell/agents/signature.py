@@ -5,7 +5,7 @@ import inspect
 import re
 import sys
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable
 from inspect import Parameter
 from types import SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -15,14 +15,14 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError,
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
+from stepwell.agents.arguments import as_shown, has_non_finite
 from stepwell.agents.context import Context
 from stepwell.agents.tool import InvalidArguments
 from stepwell.core import jsontext
 from stepwell.core.errors import DefinitionError
 from stepwell.core.results import ToolResult
 
-# NaN fails every comparison, so it would slip past `approval=lambda ctx, args: args["x"] > 9`.
-_CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
+_CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)  # Not for nested models, alas.
 _CONTEXT_BY_NAME = re.compile(r"""['"]?([\w.]+\.)?ToolContext\b""")
 
 
@@ -46,6 +46,10 @@ class Signature:
             annotation = _annotation(owner, parameter, source, scope)
             if _is_context(annotation):
                 self._contexts.append(parameter.name)
+            elif _is_lazy(annotation):
+                raise DefinitionError(
+                    f"{owner}: `{parameter.name}` could be read only once. Make it a list."
+                )
             else:
                 fields[parameter.name] = _field(parameter, annotation, notes.get(parameter.name))
         self._names = list(fields)
@@ -69,12 +73,18 @@ class Signature:
             problems.append(f"{type(error).__name__}: {error}")
         if problems:
             raise InvalidArguments.listing(problems, known)
-        return {name: getattr(parsed, f"p{i}") for i, name in enumerate(self._names)}
+        values = {name: getattr(parsed, f"p{i}") for i, name in enumerate(self._names)}
+        passed = (name for name in values if self._public[name] in arguments)
+        if odd := [self._public[name] for name in passed if has_non_finite(values[name])]:
+            raise InvalidArguments.listing(
+                [f"{name}: numbers must be finite" for name in odd], known
+            )
+        return values
 
     def shown(self, arguments: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
         passed = {public: name for name, public in self._public.items() if public in arguments}
         return {
-            public: _as_json(values[name], arguments[public]) for public, name in passed.items()
+            public: as_shown(values[name], arguments[public]) for public, name in passed.items()
         }
 
     def bind(
@@ -181,6 +191,13 @@ def _annotation(owner: str, parameter: Parameter, source: Any, scope: dict[str, 
         ) from None
 
 
+def _is_lazy(annotation: Any) -> bool:
+    lazy = (Iterable, Generator)
+    return (get_origin(annotation) or annotation) in lazy or any(
+        map(_is_lazy, get_args(annotation))
+    )
+
+
 def _is_context(annotation: Any) -> bool:
     origin = get_origin(annotation) or annotation
     if origin in (Annotated, Union, UnionType):
@@ -255,10 +272,3 @@ def _describe(problem: Any) -> str:
     if problem["type"] == "missing":
         return f"{where}: required, but missing"
     return f"{where}: {problem['msg']} (got {repr(problem['input'])[:80]})"
-
-
-def _as_json(value: Any, fallback: Any) -> Any:
-    try:
-        return jsontext.loads(jsontext.dumps(value))
-    except ValueError:  # A validator made an object that has no JSON form.
-        return fallback

@@ -1,9 +1,11 @@
 """What happens next. Each decision is data, which one commit applies."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from stepwell.core import jsontext
 from stepwell.core.jobs import Progress
 from stepwell.core.messages import Content, Reply
 from stepwell.core.records import Failure, Status
@@ -46,11 +48,12 @@ class PlannedCall:
     result: Settlement | None = None
     parent_call_id: str | None = None
     path: list[str] = field(default_factory=list)  # The delegating tools that it is inside.
+    hidden: list[str] = field(default_factory=list)  # Tools that its inner calls may not use.
 
 
 @dataclass(frozen=True, slots=True)
 class RunTools:
-    calls: Sequence[PlannedCall]
+    """Queue the reply's tool calls."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +98,7 @@ def decide_next(
     if calls:
         if limit := progress.first_reached(more_tool_calls=len(calls)):
             return at_limit(limit, summarize)
-        return RunTools(calls)
+        return RunTools()
     if parse_output is None:
         return Finish.succeeded(reply.text, "length" if reply.finish_reason == "length" else None)
     try:
@@ -107,7 +110,10 @@ def decide_next(
 
 
 def decide_after_tools(
-    results: Sequence[tuple[str, Settlement]], fail_on_error: bool, has_mail: bool
+    results: Sequence[tuple[str, Settlement]],
+    fail_on_error: bool,
+    has_mail: bool,
+    parse_output: Callable[[str], Any] | None,
 ) -> Finish | None:
     """Whether an iteration's results, each with its tool's name, end the job."""
     if fail_on_error:
@@ -117,5 +123,9 @@ def decide_after_tools(
     if any(result.outcome == "caller" for _, result in results):
         return Finish.succeeded(None, "caller_tools")
     if results and all(result.stop for _, result in results) and not has_mail:
-        return Finish.succeeded(results[-1][1].result().content, "tool")
+        last = results[-1][1]
+        output = last.result().content
+        with suppress(InvalidOutput):  # The model then answers, having read the result.
+            text = last.content if last.is_json else jsontext.dumps(output)
+            return Finish.succeeded(parse_output(text) if parse_output else output, "tool")
     return None

@@ -78,6 +78,10 @@ class Progress:
     def limits(self) -> Limits:
         return self.budgets[0].limits
 
+    @property
+    def has_cost_limit(self) -> bool:
+        return any(budget.limits.max_cost_usd is not None for budget in self.budgets)
+
     def spend(self, tokens: int, usd: float | None) -> None:
         self.budgets = [
             Budget(budget.limits, budget.tokens + tokens, budget.usd + (usd or 0))

@@ -1,9 +1,11 @@
 """JSON as Stepwell stores and sends it: one line of valid UTF-8, with integers of any size."""
 
+import dataclasses
 import json
 from typing import Any
 
-from pydantic_core import PydanticSerializationError, from_json, to_json
+from pydantic import BaseModel
+from pydantic_core import from_json, to_json
 
 
 def mend_text(text: str) -> str:
@@ -14,9 +16,13 @@ def mend_text(text: str) -> str:
 
 
 def mend(value: Any) -> Any:
-    """`mend_text` on every string in a tree of dicts and lists."""
+    """`mend_text` on every string in a tree of dicts, lists and records."""
     if isinstance(value, str):
         return mend_text(value)
+    if isinstance(value, BaseModel):
+        return mend(value.model_dump(by_alias=True))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {f.name: mend(getattr(value, f.name)) for f in dataclasses.fields(value)}
     if isinstance(value, dict):
         return {mend(key): mend(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -25,10 +31,12 @@ def mend(value: Any) -> Any:
 
 
 def dumps(value: Any) -> str:
-    """Encode anything that pydantic can. NaN and the infinities become null."""
+    """Encode anything that pydantic can. NaN becomes null. Raises ValueError for the rest."""
     try:
         return to_json(value, inf_nan_mode="null").decode()
-    except (PydanticSerializationError, UnicodeError):
+    except ValueError as error:
+        if "surrogates not allowed" not in str(error):
+            raise
         return to_json(mend(value), inf_nan_mode="null").decode()
 
 

@@ -1,7 +1,7 @@
 """Turns the tool calls of a reply into steps, or into results where they cannot run."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stepwell.core.decisions import PlannedCall
 from stepwell.core.messages import ToolCall
@@ -14,6 +14,7 @@ CALLER_RESULT = "The caller runs this tool."
 class Route:
     queue: str
     sequential: bool = False
+    hidden: list[str] = field(default_factory=list)
 
 
 def plan_calls(
@@ -36,6 +37,7 @@ def plan_calls(
                 iteration=iteration,
                 queue=route.queue,
                 sequential=route.sequential,
+                hidden=route.hidden,
                 result=_without_running(call, routes, caller_tools),
             )
         )

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from stepwell.core import jsontext
 
+MAX_DATA_CHARACTERS = 1_000_000
+
 Outcome = Literal[
     "ok",
     "error",  # The tool raised, or said ok=False.
@@ -54,7 +56,7 @@ class Settlement:
 
 
 def settle(result: ToolResult, cap: int, failure: Outcome = "error") -> Settlement:
-    """Raises ValueError if the result cannot be written as JSON."""
+    """Raises ValueError if the content cannot be written as JSON."""
     text = jsontext.dumps(result.content)
     is_json = not text.startswith('"')
     if not is_json:  # Text, or a date or a path: spare the model the quotes.
@@ -62,5 +64,18 @@ def settle(result: ToolResult, cap: int, failure: Outcome = "error") -> Settleme
     if len(text) > cap:
         text = f"{text[:cap]}\n[truncated: {len(text) - cap} of {len(text)} characters cut]"
         is_json = False
-    data = None if result.data is None else jsontext.loads(jsontext.dumps(result.data))
-    return Settlement("ok" if result.ok else failure, text, data, result.stop, is_json)
+    outcome = "ok" if result.ok else failure
+    return Settlement(outcome, text, _kept(result.data), bool(result.stop), is_json)
+
+
+def _kept(data: Any) -> Any:
+    """A fault in what is only for the UI must not tell the model that the tool failed."""
+    if data is None:
+        return None
+    try:
+        text = jsontext.dumps(data)
+    except ValueError as error:
+        return {"dropped": f"`data` is not JSON. {error}"}
+    if len(text) > MAX_DATA_CHARACTERS:
+        return {"dropped": f"`data` is over {MAX_DATA_CHARACTERS} characters. Use ctx.save_file."}
+    return jsontext.loads(text)

@@ -51,6 +51,8 @@ def _inner_call(step: Step, tool: DelegatingTool, work: InnerCall) -> PlannedCal
     if not step.claim.progress.allows_tool_calls(1):
         raise ToolError(f"The job has reached max_tool_calls, so {work.tool} did not run.")
     outer = step.claim.call
+    if work.tool in outer.hidden:
+        raise ToolError(f"The tool {work.tool} is not available now, so the code stopped there.")
     return PlannedCall(
         call_id=f"{outer.call_id}_{step.claim.delegations + 1}",
         tool_call_id=outer.tool_call_id,
@@ -60,4 +62,5 @@ def _inner_call(step: Step, tool: DelegatingTool, work: InnerCall) -> PlannedCal
         queue=step.agent.queue_of(tool.inner[work.tool]),
         parent_call_id=outer.call_id,
         path=[*outer.path, tool.name],
+        hidden=outer.hidden,
     )

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 import structlog
 
 from stepwell.agents.hooks import Continue, ModelRequest, Stop
-from stepwell.agents.tool import Tool
+from stepwell.agents.tool import DelegatingTool, Tool
 from stepwell.core import jsontext
 from stepwell.core.backoff import backoff
 from stepwell.core.decisions import (
@@ -50,9 +50,14 @@ async def run_model_step(step: Step) -> None:
         return await _retry_toolsets(step, error)
     request = await build_request(step, messages, tools)
     if isinstance(request, Stop):
-        return await _commit(step, stopped(request, last_text(messages)))
+        # An answer in the model's place, or the next job would find the question still open.
+        answer = Reply(request.output).message() if _is_text(request.output) else None
+        return await _commit(step, stopped(request, last_text(step, messages)), answer)
 
     call = plan_call(request, Attempt(**jsontext.loads(step.claim.memo or "{}")))
+    if step.claim.progress.has_cost_limit and call.model.tariff is None:
+        message = f"The job has max_cost_usd, but {call.model.name} has no price. Give it one."
+        return await _commit(step, Finish.failed("unpriced_model", message))
     reservation = reservation_for(call)
     # What before_model did to the state waits for the commit, unless a side call paid for it.
     state = step.state() if step.has_asked else reviewed_state
@@ -74,10 +79,14 @@ def _ending_before_call(
     if isinstance(verdict, Finish):
         return verdict
     if isinstance(verdict, Stop):
-        return stopped(verdict, last_text(messages))
+        return stopped(verdict, last_text(step, messages))
     if not step.claim.limit and (limit := step.claim.progress.first_reached()):
         return at_limit(limit, step.agent.on_limit == "summarize")
     return None
+
+
+def _is_text(output: object) -> bool:
+    return isinstance(output, str) and bool(output.strip())
 
 
 def _to_add(verdict: object, messages: list[Message]) -> list[Message]:
@@ -100,8 +109,13 @@ def _plan(
     if not reply.tool_calls:
         return []
     offered = {spec.name for spec in request.tools}
+    hidden = [name for name in step.agent.tools if name not in offered]
     routes = {
-        name: Route(step.agent.queue_of(tool), tool.options.sequential)
+        name: Route(
+            step.agent.queue_of(tool),
+            tool.options.sequential,
+            hidden if isinstance(tool, DelegatingTool) else [],
+        )
         for name, tool in tools.items()
         if name in offered
     }
@@ -115,18 +129,19 @@ def _plan(
 
 
 async def _conclude(step: Step, reply: Reply, calls: list[PlannedCall]) -> None:
-    agent, claim = step.agent, step.claim
+    claim = step.claim
     message = reply.message() if reply.text or calls else None
     claim.progress.iterations += 1
     if claim.limit:
         return await _commit(step, Finish.incomplete(claim.limit, reply.text or None), message)
 
-    parse = agent.output.parse_to_json if agent.output else None
-    decision = decide_next(claim.progress, reply, calls, parse, agent.on_limit == "summarize")
+    summarize = step.agent.on_limit == "summarize"
+    decision = decide_next(claim.progress, reply, calls, step.parse_output, summarize)
     if isinstance(decision, Summarize):
         skipped = Settlement("skipped", f"The job reached {decision.limit}: this call did not run.")
         calls = [replace(call, result=skipped) for call in calls]
     elif not calls and step.hooks.at["after_iteration"]:
+        await step.lease.flush()  # The call is paid for, whatever becomes of the hook.
         step.transcript = [*(step.transcript or []), reply.message()]
         step.ctx.usage = with_call(step.ctx.usage, reply.usage)
         try:

@@ -8,7 +8,7 @@ from stepwell.agents.hooks import ModelRequest, Stop
 from stepwell.agents.model import as_model
 from stepwell.agents.tool import Tool
 from stepwell.core.attachments import content_parts
-from stepwell.core.errors import DefinitionError, NotFound
+from stepwell.core.errors import NotFound
 from stepwell.core.messages import Message, ToolSpec, user_message
 from stepwell.runtime.step import HookFailed, Step, outlasting
 
@@ -55,17 +55,30 @@ def _tidy(request: ModelRequest, offered: list[ToolSpec], hook: str) -> None:
     by_name = {spec.name: spec for spec in offered}
     try:
         request.model = as_model(request.model)
-        tools: list[Any] = list(request.tools)
+        request.instructions, request.params = (
+            request.instructions or "",
+            dict(request.params or {}),
+        )
+        if not request.messages or not all(
+            isinstance(m, dict) and "role" in m for m in request.messages
+        ):
+            raise TypeError("`messages` must be a list of dicts, each with a role.")
+        if not isinstance(request.instructions, str):
+            raise TypeError("`instructions` must be text.")
+        tools: list[Any] = list(request.tools or ())
         request.tools = [
-            tool if isinstance(tool, ToolSpec) else by_name[getattr(tool, "name", tool)]
-            for tool in tools
+            tool if isinstance(tool, ToolSpec) else by_name[_name_of(tool)] for tool in tools
         ]
-    except (DefinitionError, TypeError) as error:
+    except (TypeError, ValueError) as error:
         raise HookFailed(f"{hook}.before_model left a request that is not valid. {error}") from None
     except KeyError as error:
         raise HookFailed(
             f"{hook}.before_model chose the tool {error}, which this job lacks."
         ) from None
+
+
+def _name_of(tool: Any) -> Any:
+    return getattr(tool, "name", None) or getattr(tool, "__name__", tool)
 
 
 async def _with_files(step: Step, message: Message) -> Message:

@@ -23,7 +23,9 @@ async def review_tools(step: Step, messages: list[Message]) -> Finish | Stop | C
         for call, answer, summary in zip(asked["tool_calls"], answers, summaries, strict=False)
     ]
     fail_on_error = step.agent.on_tool_error == "fail"
-    finish = decide_after_tools(results, fail_on_error, has_mail=len(answers) > len(results))
+    finish = decide_after_tools(
+        results, fail_on_error, len(answers) > len(results), step.parse_output
+    )
     if not step.hooks.at["after_iteration"] or (finish and finish.stop_reason != "tool"):
         return finish
     step.ctx.iteration -= 1
@@ -66,8 +68,9 @@ def with_call(usage: Usage, call: CallUsage) -> Usage:
     return usage.model_copy(update=sums | {"model_calls": usage.model_calls + 1})
 
 
-def last_text(messages: list[Message]) -> str | None:
-    replies = (message for message in reversed(messages) if message["role"] == "assistant")
+def last_text(step: Step, messages: list[Message]) -> str | None:
+    own = messages[step.claim.first_message :]
+    replies = (message for message in reversed(own) if message["role"] == "assistant")
     return text_of(next(replies, {}).get("content")) or None
 
 

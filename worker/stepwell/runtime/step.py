@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import traceback
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from functools import cached_property, partial
@@ -93,13 +94,25 @@ class Step:
     def files(self) -> list[File]:
         return self.claim.files
 
+    @property
+    def parse_output(self) -> Callable[[str], Any] | None:
+        return self.agent.output.parse_to_json if self.agent.output else None
+
+    def log_failure(self, event: str, error: BaseException, **fields: Any) -> None:
+        """An after_tool hook may be there to hide what a tool's or its own error says."""
+        if self.claim.kind == "tool" and self.hooks.at["after_tool"]:
+            frames = "".join(traceback.format_tb(error.__traceback__))
+            log.warning(event, exception=frames + type(error).__name__, **fields)
+        else:
+            log.warning(event, exc_info=error, **fields)
+
     def state(self) -> State:
-        """A copy of `ctx.state` as it is now. Raises ValueError if it is not JSON."""
+        """A copy of `ctx.state`. If it is not JSON: undoes that, and raises ValueError."""
         if self._context is None:
             return None
-        if not isinstance(self._context.state, dict):
-            raise ValueError("ctx.state must stay a dict.")
         try:
+            if not isinstance(self._context.state, dict):
+                raise ValueError("It must stay a dict.")
             return jsontext.loads(jsontext.dumps(self._context.state))  # type: ignore[no-any-return]
         except ValueError as error:
             self._context.state = self.claim.state
@@ -114,7 +127,7 @@ class Step:
             value = await self.services.code.run(method, timeout=hook.timeout)
             self.state()
         except Exception as error:
-            log.warning("hook.failed", hook=name, exc_info=True)
+            self.log_failure("hook.failed", error, hook=name)
             raise HookFailed(f"{name} failed. {describe(error)}") from error
         if returns and value is not None and not isinstance(value, returns):
             wanted = ", ".join(kind.__name__ for kind in returns)

@@ -1,8 +1,8 @@
 """A tool step: check the call, make one attempt at it, and commit its result."""
 
-import copy
 import hashlib
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -59,7 +59,7 @@ class _ToolStep:
     def __init__(self, step: Step, tool: Tool) -> None:
         self.step, self.tool, self.claim, self.lease = step, tool, step.claim, step.lease
         record, fixed = step.claim.call, step.claim.fixed_arguments
-        arguments = copy.deepcopy(record.arguments) if fixed is None else fixed
+        arguments = record.arguments if fixed is None else fixed
         self.call = ToolCall(record.call_id, tool.name, arguments)
         self.has_passed = fixed is not None
         step.ctx = self.ctx = ToolContext(
@@ -101,10 +101,12 @@ class _ToolStep:
         arguments = self.call.arguments
         shown = tool.shown(arguments, values)
         if not self.has_passed and await self._needs_approval(values):
-            timeout = self.step.agent.approval_timeout
-            await self.lease.request_approval(arguments, shown, timeout, self.step.state())
+            timeout, pinned = self.step.agent.approval_timeout, self._pinned(values, shown)
+            await self.lease.request_approval(pinned, shown, timeout, self.step.state())
             return None
 
+        if not self.has_passed and callable(tool.options.approval):
+            values = self._parse()  # The predicate may have changed its own.
         if claim.interrupted and isinstance(tool, DirectTool):
             self._announce_retry(WORKER_LOST, 0)
         if isinstance(tool, DirectTool) or claim.attempts == 0:
@@ -128,7 +130,7 @@ class _ToolStep:
         except Exception as error:
             if self.lease.is_lost:
                 raise
-            log.warning("tool.failed", tool=tool.name, exc_info=True)
+            self.step.log_failure("tool.failed", error, tool=tool.name)
             ended = failed("error", describe(error))
             # An after_tool hook may redact results, and it does not see a retry's error.
             public = type(error).__name__ if self.step.hooks.at["after_tool"] else describe(error)
@@ -146,6 +148,9 @@ class _ToolStep:
         result, cap = ended.result, self.step.services.settings.max_tool_output
         try:
             self.step.state()
+        except ValueError as error:  # The tool did its work, and the model must hear that.
+            log.error("state.dropped", tool=self.tool.name, detail=str(error))
+        try:
             for hook in self.step.hooks.at["after_tool"]:
                 result = replace(result)  # A hook may edit it, and the tool may have kept it.
                 call_hook = partial(self.step.call_hook, returns=(ToolResult,))
@@ -154,7 +159,7 @@ class _ToolStep:
         except HookFailed:  # Not with its message, which may quote what it was to hide.
             return Settlement("error", "The call has ended, but its result was withheld.")
         except ValueError as error:
-            log.warning("tool.unstorable", tool=self.tool.name, exc_info=True)
+            self.step.log_failure("tool.unstorable", error, tool=self.tool.name)
             return Settlement("error", f"The tool ran, but its result cannot be kept. {error}")
 
     def _parse(self) -> dict[str, Any]:
@@ -166,12 +171,19 @@ class _ToolStep:
         except Exception as error:  # From a validator of the user's, or from a hook's edit.
             raise InvalidArguments(f"Invalid arguments. {describe(error)}") from error
 
+    def _pinned(self, values: dict[str, Any], shown: dict[str, Any]) -> dict[str, Any]:
+        """Arguments that will parse to `values` later on, though a default be a new id or time."""
+        with suppress(Exception):
+            if self.tool.parse(self.call.arguments) != values == self.tool.parse(shown):
+                return shown
+        return self.call.arguments
+
     async def _needs_approval(self, values: dict[str, Any]) -> bool:
         approval = self.tool.options.approval
         if isinstance(approval, bool):
             return approval
         try:
-            ask = partial(approval, self.ctx, copy.deepcopy(values))
+            ask = partial(approval, self.ctx, values)
             return bool(await self.step.services.code.run(ask, timeout=self.tool.options.timeout))
         except Exception as error:
             log.warning("approval.failed", tool=self.tool.name, exc_info=True)

@@ -20,6 +20,7 @@ class CallRecord:
     arguments: dict[str, Any]
     iteration: int
     path: list[str]
+    hidden: list[str]
 
 
 class Claim:
@@ -107,6 +108,11 @@ class Claim:
         """A new copy of the conversation."""
         lines = self._detail.split(b"\0") if self._detail else []
         return [encoding.decode_message(line) for line in lines]
+
+    @property
+    def first_message(self) -> int:
+        """Where the job's own part of the conversation starts."""
+        return int(self._job["first"])
 
     @property
     def unreviewed(self) -> list[dict[str, Any]]:

@@ -149,6 +149,7 @@ def encode_call(call: PlannedCall, position: int | None = None) -> dict[str, Any
         "arguments": call.arguments,
         "iteration": call.iteration,
         "path": call.path,
+        "hidden": call.hidden,
     }
     return present(
         call_id=call.call_id,

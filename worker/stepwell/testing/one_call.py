@@ -54,4 +54,4 @@ async def _reply_for_model(worker: Worker, job: NewJob, call: ToolCall, route: R
     assert lease is not None
     await lease.begin_model(Reservation(lease.token, "harness"), [], None)
     calls = plan_calls(job.id, 1, [call], {call.name: route}, ())
-    await lease.commit_model(RunTools(calls), Reply(tool_calls=[call]).message(), calls)
+    await lease.commit_model(RunTools(), Reply(tool_calls=[call]).message(), calls)

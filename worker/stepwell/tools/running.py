@@ -1,5 +1,8 @@
 """One attempt at one call of a tool."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from stepwell.agents.context import ToolContext
@@ -15,6 +18,9 @@ async def run_tool(
     """Raises TimedOut at the tool's timeout, and otherwise whatever the tool raises."""
     if tool.options.isolated:
         return await run_isolated(tool, ctx, values)
-    call = tool.bind(ctx, values)
-    value = await code.run(call, timeout=tool.options.timeout, cancelled=ctx._cancelled)
-    return value if isinstance(value, ToolResult) else ToolResult(value)
+    run = partial(code.run, timeout=tool.options.timeout, cancelled=ctx._cancelled)
+    value = await run(tool.bind(ctx, values))
+    result = value if isinstance(value, ToolResult) else ToolResult(value)
+    if isinstance(result.content, Iterator):  # Reading it runs more of the tool's code.
+        result = replace(result, content=await run(partial(list, result.content)))
+    return result

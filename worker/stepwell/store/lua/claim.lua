@@ -17,7 +17,7 @@ end
 
 local detail, above = false, {}
 if tonumber(job.v) > FORMAT then
-  detail = false  -- Left alone: the worker will defer it.
+  -- Left alone: the worker will defer it.
 elseif step.kind == 'model' then
   if job.status == 'queued' then
     set(job, {started_at = now, phase = 'thinking'})
