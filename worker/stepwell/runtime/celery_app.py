@@ -9,9 +9,9 @@ from celery.app.trace import setup_worker_optimizations
 from celery.backends.base import DisabledBackend
 from celery.worker import WorkController, state
 from celery.worker.consumer import Consumer
-from kombu import Connection, Queue
-from kombu.transport import redis
+from kombu import Queue
 
+from stepwell.runtime.broker import broker_connection
 from stepwell.runtime.pool import LoopPool
 from stepwell.store import Store
 from stepwell.store.steps import TASK_NAME
@@ -30,35 +30,15 @@ _CONFIG = {
     "broker_connection_retry_on_startup": True,
     "broker_channel_error_retry": True,
 }
-_TRANSPORT_OPTIONS = {
-    "ack_emulation": False,  # Leases do its work, and its timeout cannot be renewed.
-    "priority_steps": [0, 1],
-    "health_check_interval": 3,
-}
 _RECONNECT_SECONDS = 0.5
 
 
 def make_celery(store: Store, queues: Sequence[str], run_step: Callable[[str], object]) -> Any:
     """A Celery app with one task. Its broker is the store's Redis, whatever CELERY_* says."""
 
-    class Channel(redis.Channel):  # type: ignore[misc]
-        do_restore = False  # At a close, kombu would push back the messages of running steps.
-
-        def _get_pool(self, asynchronous: bool = False) -> Any:
-            pool: Any = store.address.pool(socket_timeout=5)
-            if asynchronous:
-                pool.connection_class = _reporting_to(self, pool.connection_class)
-            return pool
-
-    class Transport(redis.Transport):  # type: ignore[misc]
-        pass
-
-    Transport.Channel = Channel
-
     class OwnCelery(Celery):  # type: ignore[misc]
         def connection_for_read(self, url: str | None = None, **options: Any) -> Any:
-            # The host is only a name in Celery's logs: the channel's pool has the address.
-            return Connection("stepwell", transport=Transport, transport_options=_TRANSPORT_OPTIONS)
+            return broker_connection(store.address)
 
         connection_for_write = connection_for_read
 
@@ -134,15 +114,3 @@ def make_worker(celery: Any, concurrency: int, pulse: Callable[[], None]) -> Any
 def stop_consuming() -> None:
     """Celery's warm shutdown: take no more messages, and wait for the running tasks."""
     state.should_stop = 0
-
-
-def _reporting_to(channel: Any, connection_class: Any) -> type:
-    """kombu's event loop must hear of a closed socket, as it does from kombu's own pool."""
-
-    class Reporting(connection_class):  # type: ignore[misc]
-        def disconnect(self, *args: Any, **options: Any) -> None:
-            super().disconnect(*args, **options)
-            if channel._registered:
-                channel._on_connection_disconnect(self)
-
-    return Reporting

@@ -1,6 +1,7 @@
 """Runs the steps of one process, on one event loop, and keeps their leases."""
 
 import asyncio
+import itertools
 import random
 import secrets
 import time
@@ -50,6 +51,7 @@ class Engine:
     def __init__(self, services: Services) -> None:
         self.services = services
         self.draining = False
+        self._name, self._claims = secrets.token_hex(12), itertools.count()  # They make a token.
         self._running: dict[str, _Running] = {}
 
     @property
@@ -92,7 +94,7 @@ class Engine:
                 running.task.cancel()
 
     async def _claim(self, lane: str) -> Lease | None:
-        claim = partial(self.services.store.steps.claim, lane, secrets.token_hex(12))
+        claim = partial(self.services.store.steps.claim, lane, f"{self._name}.{next(self._claims)}")
         while not self.draining:
             try:
                 return await claim()

@@ -25,9 +25,9 @@ _GATE_PAUSE = 0.5
 
 
 def reservation_for(call: Call) -> Reservation:
-    id, limit = secrets.token_hex(8), call.model.rate_limit
-    if limit is None:
-        return Reservation(id, call.model.endpoint)
+    if (limit := call.model.rate_limit) is None:
+        return Reservation("", call.model.endpoint)  # Only a cool-down can hold it.
+    id = secrets.token_hex(8)
     tokens = call.estimated_tokens if limit.tokens_per_minute else 0
     return Reservation(
         id, call.model.endpoint, tokens, limit.requests_per_minute, limit.tokens_per_minute

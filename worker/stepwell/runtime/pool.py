@@ -30,13 +30,13 @@ class LoopPool(BasePool):  # type: ignore[misc]
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        self._start: Callable[[Callable[[], None]], object] | None = None
+        self._next: tuple[Coroutine[Any, Any, Any], asyncio.AbstractEventLoop] | None = None
         self._tasks: set[asyncio.Task[Any]] = set()  # A loop holds its tasks only weakly.
         self._unfinished = 0
         self._changed = threading.Condition()
 
     def go_on_as(self, work: Coroutine[Any, Any, Any], loop: asyncio.AbstractEventLoop) -> None:
-        self._start = partial(loop.call_soon_threadsafe, self._run, work)
+        self._next = work, loop
 
     def on_apply(
         self,
@@ -49,12 +49,12 @@ class LoopPool(BasePool):  # type: ignore[misc]
     ) -> None:
         accept_callback(os.getpid(), time.monotonic())
         finish = partial(callback, target(*args, **kwargs))
-        start, self._start = self._start, None
-        if start is None:
+        if self._next is None:
             return finish()
+        (work, loop), self._next = self._next, None
         with self._changed:
             self._unfinished += 1
-        start(finish)
+        loop.call_soon_threadsafe(self._run, work, finish)
         return None
 
     def on_stop(self) -> None:

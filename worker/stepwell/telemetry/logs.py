@@ -11,6 +11,7 @@ from urllib.parse import parse_qs, unquote
 import structlog
 
 from stepwell.settings import Settings
+from stepwell.telemetry.log_writer import LogWriter
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 _URL_PASSWORD = re.compile(r"(?<=://)([^\s:/@]*):[^\s/]+@")
@@ -24,6 +25,7 @@ def configure_logging(settings: Settings) -> None:
     level = logging.getLevelNamesMapping()[settings.log_level.upper()]
     on_terminal = settings.log_format == "auto" and sys.stderr.isatty()
     render = _Renderer(on_terminal or settings.log_format == "console", _secrets(settings))
+    writer = LogWriter(sys.stderr)
     shared: list[Any] = [
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
@@ -33,7 +35,7 @@ def configure_logging(settings: Settings) -> None:
     structlog.configure(
         processors=[*shared, render],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: writer,
         cache_logger_on_first_use=True,
     )
     handler = logging.StreamHandler(sys.stderr)

@@ -103,7 +103,7 @@ class OtelTracer(Tracer):
         return self._span("chat", model, SpanKind.CLIENT, attributes)
 
     def replied(self, reply: Reply) -> None:
-        attributes = {
+        attributes: dict[str, Any] = {
             "gen_ai.usage.input_tokens": reply.usage.input_tokens,
             "gen_ai.usage.output_tokens": reply.usage.output_tokens,
             "gen_ai.usage.cache_read.input_tokens": reply.usage.cached_tokens,
