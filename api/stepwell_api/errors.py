@@ -71,6 +71,10 @@ _HEADERS = {
     "unavailable": {"Retry-After": "1"},
     "store_full": {"Retry-After": "10"},
 }
+_ROUTE_FIXES = {  # What OpenAI's SDKs ask for after the two usual mistakes.
+    "/v1/chat/completions": "Agents speak the Responses protocol, at /v1/responses.",
+    "/responses": "End the client's base_url with /v1.",
+}
 
 
 def status_of(error: StepwellError) -> int:
@@ -107,7 +111,8 @@ async def _on_ours(request: Request, error: StepwellError) -> Response:
 async def _on_no_route(request: Request, error: HTTPException) -> Response:
     path = request.scope["path"][:200]
     if error.status_code != 405:
-        return error_response(NoRoute(f"No route is {path!r}. /openapi.json lists them."))
+        fix = _ROUTE_FIXES.get(path, "/openapi.json lists them.")
+        return error_response(NoRoute(f"No route is {path!r}. {fix}"))
     # The router names only the methods of the first route with this path.
     routes = [r for r in request.app.routes if r.matches(request.scope)[0] is Match.PARTIAL]
     allowed = ", ".join(sorted({m for route in routes for m in getattr(route, "methods", ())}))

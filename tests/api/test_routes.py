@@ -137,6 +137,11 @@ def test_a_job_id_cannot_name_a_neighbouring_key(api):
         refusal(api.get(f"/v1/jobs/{job['id']}:events{route}"), 404, "not_found")
 
 
+def test_the_usual_wrong_routes_of_an_openai_client_name_the_fix(api):
+    assert "/v1/responses" in api.post("/v1/chat/completions").json()["error"]["message"]
+    assert "base_url" in api.post("/responses").json()["error"]["message"]
+
+
 def test_an_unknown_route_or_method_is_refused_in_our_form(api):
     refusal(api.get("/v2/jobs"), 404, "not_found")
     response = api.put("/v1/jobs")

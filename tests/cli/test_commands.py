@@ -159,6 +159,14 @@ def test_a_mistake_in_an_app_is_reported_with_its_file_and_line(shell):
     assert result.stderr.startswith("error: agents.py:3: ") and "'tools'" in result.stderr
 
 
+@pytest.mark.parametrize("source", ["import json\nnowhere\n", "import json\ndef f(:\n"])
+def test_a_crash_in_an_app_shows_only_the_apps_own_frames(shell, source):
+    (shell.folder / "agents.py").write_text(source)
+    result = shell.run("dev", "agents:app")
+    assert result.returncode == 1
+    assert result.stderr.count('File "') == 1 and 'agents.py", line 2' in result.stderr
+
+
 def test_an_api_that_nobody_started_is_reported_with_the_fix(shell, closed_port):
     result = shell.run("run", "support", "hi", f"--url=http://127.0.0.1:{closed_port}")
     assert result.returncode == 1

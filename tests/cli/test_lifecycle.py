@@ -95,6 +95,20 @@ def test_dev_names_a_port_that_is_taken(shell, scripted_model):
     assert "Choose another --port" in result.stderr
 
 
+def test_dev_names_only_the_keys_that_are_missing(shell):
+    (shell.folder / "agents.py").write_text(
+        "from stepwell import *\n"
+        "keyed = Model('groq:a', api_key='key', fallback=Model('ollama:b', fallback='openai:c'))\n"
+        "app = App(agents=[Agent('a', model=keyed, queue='only')])\n"
+    )
+    process = shell.start("dev", "agents:app", f"--port={free_ports(1)[0]}")
+    wait_for_output(process, "Try: ")
+    process.terminate()
+    process.wait(60)
+    assert "OPENAI_API_KEY is not set" in process.output()
+    assert process.output().count("is not set") == 1
+
+
 def test_the_stand_in_for_redis_carries_a_large_file(shell):
     (port,) = free_ports(1)
     shell.start(str(port), program=(sys.executable, "-m", "stepwell.cli.fake_redis"))

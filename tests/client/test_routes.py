@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from stepwell import ApiError
+from stepwell import ApiError, StepwellError
 from stepwell.events import EVENT_TYPES, JobFinished, TextDelta
 from tests.cli.conftest import dev, scripted_model  # noqa: F401
 
@@ -53,6 +53,19 @@ def test_a_waiting_job_can_be_decided_and_steered(client):
     client.approve(job.id, second.call_id, by="ada")
     assert client.get(job.id, wait=3600, until="final").iterations == 3
     assert [call.outcome for call in client.tool_calls(job.id)] == ["denied", "ok"]
+
+
+def test_a_record_stands_for_its_id_and_a_lone_waiting_call_needs_none(client):
+    job = client.get(client.submit("careful", "A-1 and A-2"), wait=60)
+    with pytest.raises(StepwellError, match="2 calls wait"):
+        client.approve(job)
+    client.deny(job, job.pending_approvals[0].call_id)
+    client.approve(job)
+    assert list(client.events(job))[-1].status == "succeeded"
+    assert [call.outcome for call in client.tool_calls(job)] == ["denied", "ok"]
+    with pytest.raises(StepwellError, match="It is succeeded"):
+        client.deny(job)
+    assert client.download(client.upload(b"text")) == b"text"
 
 
 def test_a_callers_idempotency_key_names_one_job(client):

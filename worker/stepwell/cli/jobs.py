@@ -8,8 +8,6 @@ from stepwell.cli.connection import AsJson, Url, connect, stay_connected, text_o
 from stepwell.cli.progress import Progress
 from stepwell.cli.report import EXIT_CODES, show_job, show_outcome, show_table, status_of
 from stepwell.cli.terminal import Screen, print_json
-from stepwell.client import Client
-from stepwell.core.errors import InvalidRequest
 from stepwell.core.records import Job, Status
 
 cli = typer.Typer(help="List, inspect, follow and steer jobs.", no_args_is_help=True)
@@ -98,8 +96,7 @@ def approve(
     as_json: AsJson = False,
 ) -> None:
     """Let a waiting call run."""
-    client = connect(url)
-    job = client.approve(*_waiting_call(client, job_id, call_id), reason=reason, by=by)
+    job = connect(url).approve(job_id, call_id, reason=reason, by=by)
     _confirm("Approved. ", job, as_json)
 
 
@@ -113,8 +110,7 @@ def deny(
     as_json: AsJson = False,
 ) -> None:
     """Refuse a waiting call."""
-    client = connect(url)
-    job = client.deny(*_waiting_call(client, job_id, call_id), reason=reason, by=by)
+    job = connect(url).deny(job_id, call_id, reason=reason, by=by)
     _confirm("Denied. ", job, as_json)
 
 
@@ -131,20 +127,6 @@ def send(
 ) -> None:
     """Send a message to an unfinished job."""
     _confirm("Sent. ", connect(url).send(job_id, text_or_stdin(message), deliver=deliver), as_json)
-
-
-def _waiting_call(client: Client, job_id: str, call_id: str | None) -> tuple[str, str]:
-    """The ids of a call and of its own job, which may be a child of the one named."""
-    job = client.get(job_id)
-    matches = [call for call in job.pending_approvals if call_id in (None, call.call_id)]
-    if len(matches) == 1:
-        return matches[0].job_id, matches[0].call_id
-    if call_id is not None:
-        return job_id, call_id  # The API knows whether it was decided, or never existed.
-    if not matches:
-        raise InvalidRequest(f"No call of job {job_id} waits for approval. It is {job.status}.")
-    names = ", ".join(f"{call.call_id} ({call.tool})" for call in matches)
-    raise InvalidRequest(f"{len(matches)} calls wait for approval. Name one: {names}.")
 
 
 def _confirm(deed: str, job: Job, as_json: bool) -> None:

@@ -37,7 +37,10 @@ def run(
 ) -> None:
     """Run a job and print its answer. Ctrl-C cancels it."""
     if input is None and conversation is None:
-        raise typer.BadParameter("say what to ask, or give a --conversation to carry on.")
+        raise typer.BadParameter(
+            'name the agent and then say what to ask, as in `stepwell run AGENT "Hello"`, '
+            "or give a --conversation to carry on."
+        )
     client = connect(url)
     job = client.submit(
         agent,

@@ -2,6 +2,7 @@
 
 import os
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,11 +12,12 @@ from stepwell.cli.local_redis import provide_redis
 from stepwell.cli.stack import LOOPBACK, require_free_port, start_services
 from stepwell.cli.supervisor import Supervisor
 from stepwell.cli.terminal import Screen
-from stepwell.core.errors import DefinitionError
+from stepwell.core.errors import DefinitionError, StepwellError
 from stepwell.settings import Settings, export_env_file
 
 if TYPE_CHECKING:
     from stepwell.agents.app import App
+    from stepwell.agents.model import Model
 
 DEV_FOLDER = Path(".stepwell")
 
@@ -43,6 +45,29 @@ def load(app_path: str) -> tuple["App", Settings]:
         if frames:
             error.args = (f"{os.path.relpath(frames[-1].filename)}:{frames[-1].lineno}: {error}",)
         raise
+    except StepwellError:
+        raise
+    except Exception as error:
+        _print_apps_own_traceback(error)
+        raise typer.Exit(1) from None
+
+
+def _print_apps_own_traceback(error: Exception) -> None:
+    """Without the frames that led to its import, which would bury the user's one line."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_name != "<module>":
+        frames = frames.tb_next
+    traceback.print_exception(type(error), error, frames)
+
+
+def _unset_keys(models: Iterable["Model"]) -> set[str]:
+    """The variables that these models have nothing else to take a key from."""
+    return {
+        variable
+        for model in models
+        if model.preset.needs_key and not (model.api_key or model.headers or model.is_redirected)
+        if (variable := model.preset.key_variable) and not os.environ.get(variable, "").strip()
+    }
 
 
 def api(
@@ -95,15 +120,21 @@ def dev(
 
     env = dict(os.environ)  # As it is before the app's import, which each child repeats.
     app, settings = load(app_path)
-    for agent in app.all_agents:  # Said now, it is not buried in the children's logs.
-        agent.resolved_model(default=settings.model)
+    # An agent with no model raises now, and is not buried in the children's logs.
+    models = [m for a in app.all_agents for m in a.resolved_model(default=settings.model).chain()]
     screen = Screen(stderr=True)
     require_free_port(host, port)
     with Supervisor(env, grace=settings.shutdown_grace + 5, screen=screen) as supervisor:
         screen.line(provide_redis(supervisor, settings, DEV_FOLDER))
         queues = sorted(app.queues)
         url = start_services(supervisor, app_path, queues, host, port, concurrency)
-        screen.line((f"Ready at {url}", "bold green"), f", with the API's reference at {url}/docs")
+        screen.line(
+            (f"Ready at {url}", "bold green"),
+            ", with the console at / and the API's reference at /docs",
+        )
+        for variable in sorted(_unset_keys(models)):
+            fix = "Export it or put it in .env, and start this again."
+            screen.line((f"{variable} is not set, so calls of its models fail. {fix}", "yellow"))
         where = "" if url == settings.url else f" --url {url}"
         screen.line(f'Try: stepwell run {next(iter(app.agents))} "Hello"{where}')
         supervisor.wait()

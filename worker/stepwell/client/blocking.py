@@ -10,6 +10,7 @@ from stepwell.client.base import BaseClient, described_as
 from stepwell.client.routes import Plan, Request
 from stepwell.client.stream import RECONNECT_PAUSE, EventReader
 from stepwell.core.events import Event
+from stepwell.core.records import Job
 
 if TYPE_CHECKING:
     import httpx2
@@ -52,11 +53,11 @@ class Client(BaseClient):
     download = _method(routes.download)
     agents = _method(routes.agents)
 
-    def events(self, job_id: str, *, after: int = 0) -> Generator[Event, None, None]:
+    def events(self, job: Job | str, *, after: int = 0) -> Generator[Event, None, None]:
         """The job's events after number `after`, up to `JobFinished`. Reconnects by itself."""
         import httpx2
 
-        reader = EventReader(job_id, after)
+        reader = EventReader(job, after)
         retries = self._retries(reader.request)
         while True:
             try:

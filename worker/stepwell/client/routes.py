@@ -21,7 +21,16 @@ from pydantic_core import to_jsonable_python
 from stepwell.client.errors import ApiError
 from stepwell.core.errors import InvalidRequest
 from stepwell.core.messages import Message
-from stepwell.core.records import AgentInfo, Conversation, File, Job, Page, Status, ToolCallRecord
+from stepwell.core.records import (
+    AgentInfo,
+    Conversation,
+    File,
+    Job,
+    Page,
+    PendingApproval,
+    Status,
+    ToolCallRecord,
+)
 
 if TYPE_CHECKING:
     import httpx2
@@ -68,13 +77,13 @@ def run(agent: str, input: Content | None = None, **fields: Any) -> Plan[Job]:
     return job
 
 
-def get(job_id: str, *, wait: float = 0, until: Literal["final"] | None = None) -> Plan[Job]:
+def get(job: Job | str, *, wait: float = 0, until: Literal["final"] | None = None) -> Plan[Job]:
     """The job, after up to `wait` seconds for it to be final or, without `until`, `waiting`."""
     deadline = time.monotonic() + wait
     while True:
         poll = round(min(wait, _LONGEST_POLL), 3)
         query = {"wait": poll, "until": until} if poll else {}
-        job = _parse(Job, (yield Request("GET", _path("jobs", job_id), query, wait=poll)))
+        job = _parse(Job, (yield Request("GET", _path("jobs", job), query, wait=poll)))
         wait = deadline - time.monotonic()
         if wait <= 0 or job.is_final or (job.status == "waiting" and until is None):
             return job
@@ -103,46 +112,46 @@ def list_jobs(
     return _parse(Page[Job], (yield Request("GET", "/v1/jobs", query)))
 
 
-def messages(job_id: str) -> Plan[list[Message]]:
+def messages(job: Job | str) -> Plan[list[Message]]:
     """The job's whole transcript, in OpenAI message form."""
-    return _every_page(Page[Message], _path("jobs", job_id, "messages"))
+    return _every_page(Page[Message], _path("jobs", job, "messages"))
 
 
-def tool_calls(job_id: str) -> Plan[list[ToolCallRecord]]:
+def tool_calls(job: Job | str) -> Plan[list[ToolCallRecord]]:
     """A record of each of the job's tool calls."""
-    return _every_page(Page[ToolCallRecord], _path("jobs", job_id, "tool_calls"))
+    return _every_page(Page[ToolCallRecord], _path("jobs", job, "tool_calls"))
 
 
-def cancel(job_id: str) -> Plan[Job]:
+def cancel(job: Job | str) -> Plan[Job]:
     """Stop the job."""
-    return _parse(Job, (yield Request("POST", _path("jobs", job_id, "cancel"))))
+    return _parse(Job, (yield Request("POST", _path("jobs", job, "cancel"))))
 
 
 def send(
-    job_id: str, content: Content, *, deliver: Literal["steer", "follow_up"] = "steer"
+    job: Job | str, content: Content, *, deliver: Literal["steer", "follow_up"] = "steer"
 ) -> Plan[Job]:
     """Add a message: before the next model call, or as a `follow_up` when the job would end."""
-    path, body = _path("jobs", job_id, "messages"), _json(content=content, deliver=deliver)
+    path, body = _path("jobs", job, "messages"), _json(content=content, deliver=deliver)
     return _parse(Job, (yield Request("POST", path, headers=_JSON, body=body, repeatable=False)))
 
 
 def approve(
-    job_id: str, call_id: str, *, reason: str | None = None, by: str | None = None
+    job: Job | str, call_id: str | None = None, *, reason: str | None = None, by: str | None = None
 ) -> Plan[Job]:
-    """Let a waiting call run."""
-    return _decide(job_id, call_id, _json(approve=True, reason=reason, by=by))
+    """Let a waiting call run. `call_id` may be left out if only one waits."""
+    return _decide(job, call_id, _json(approve=True, reason=reason, by=by))
 
 
 def deny(
-    job_id: str, call_id: str, *, reason: str | None = None, by: str | None = None
+    job: Job | str, call_id: str | None = None, *, reason: str | None = None, by: str | None = None
 ) -> Plan[Job]:
     """Refuse a waiting call. The model is told the reason."""
-    return _decide(job_id, call_id, _json(approve=False, reason=reason, by=by))
+    return _decide(job, call_id, _json(approve=False, reason=reason, by=by))
 
 
-def delete(job_id: str) -> Plan[None]:
+def delete(job: Job | str) -> Plan[None]:
     """Remove a final job."""
-    yield Request("DELETE", _path("jobs", job_id), repeatable=False)
+    yield Request("DELETE", _path("jobs", job), repeatable=False)
 
 
 def conversation(conversation_id: str) -> Plan[Conversation]:
@@ -170,9 +179,9 @@ def upload(
     return _parse(File, (yield Request("POST", "/v1/files", file=(name, content, media_type))))
 
 
-def download(file_id: str) -> Plan[bytes]:
+def download(file: File | str) -> Plan[bytes]:
     """The content of an uploaded file or an artifact."""
-    return (yield Request("GET", _path("files", file_id))).content
+    return (yield Request("GET", _path("files", file))).content
 
 
 def agents() -> Plan[list[AgentInfo]]:
@@ -180,17 +189,28 @@ def agents() -> Plan[list[AgentInfo]]:
     return _every_page(Page[AgentInfo], "/v1/agents")
 
 
-def events_request(job_id: str, after: int) -> Request:
-    return Request("GET", _path("jobs", job_id, "events"), {"after": after or None})
+def events_request(job: Job | str, after: int) -> Request:
+    return Request("GET", _path("jobs", job, "events"), {"after": after or None})
 
 
 _JSON = {"Content-Type": "application/json"}
 _VISIBLE_ASCII = "".join(map(chr, range(0x21, 0x7F)))
 
 
-def _decide(job_id: str, call_id: str, body: bytes) -> Plan[Job]:
-    path = _path("jobs", job_id, "approvals", call_id)
+def _decide(job: Job | str, call_id: str | None, body: bytes) -> Plan[Job]:
+    if call_id is None:
+        call_id = _only_waiting_call((yield from get(job))).call_id
+    path = _path("jobs", job, "approvals", call_id)
     return _parse(Job, (yield Request("POST", path, headers=_JSON, body=body)))
+
+
+def _only_waiting_call(job: Job) -> PendingApproval:
+    if not (calls := job.pending_approvals):
+        raise InvalidRequest(f"No call of job {job.id} waits for approval. It is {job.status}.")
+    if len(calls) > 1:
+        names = ", ".join(f"{call.call_id} ({call.tool})" for call in calls)
+        raise InvalidRequest(f"{len(calls)} calls wait for approval. Name one: {names}.")
+    return calls[0]
 
 
 def _every_page(kind: type[Page[T]], path: str) -> Plan[list[T]]:
@@ -203,8 +223,9 @@ def _every_page(kind: type[Page[T]], path: str) -> Plan[list[T]]:
             return items
 
 
-def _path(*segments: str) -> str:
+def _path(*parts: str | Job | File) -> str:
     """Escapes each segment, dots too, so that no id can name another route."""
+    segments = [part.id if isinstance(part, Job | File) else part for part in parts]
     for segment in segments:
         if not isinstance(segment, str) or not segment:
             raise InvalidRequest(f"An id is a string that is not empty, and {segment!r} is not.")

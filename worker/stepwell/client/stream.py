@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from stepwell.client.errors import ApiError
 from stepwell.client.routes import Request, events_request
 from stepwell.core.events import Event, JobFinished, parse_event
+from stepwell.core.records import Job
 
 if TYPE_CHECKING:
     import httpx2
@@ -15,8 +16,8 @@ RECONNECT_PAUSE = 0.2  # Seconds, after an API that is shutting down ends a stre
 
 
 class EventReader:
-    def __init__(self, job_id: str, after: int) -> None:
-        self._job_id = job_id
+    def __init__(self, job: Job | str, after: int) -> None:
+        self._job = job
         self._after = after
         self._line = bytearray()
         self._data: list[bytes] = []
@@ -25,7 +26,7 @@ class EventReader:
     @property
     def request(self) -> Request:
         """The request for whatever follows the last event read."""
-        return events_request(self._job_id, self._after)
+        return events_request(self._job, self._after)
 
     def begin(self, response: "httpx2.Response") -> None:
         """Start on a successful response. What a broken one left half sent comes again."""
