@@ -36,6 +36,7 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 RENEW_SECONDS = 1  # Also how late a step may hear of a cancel.
+_GC_OBJECTS = 20_000  # At the usual 700, the collector keeps walking the steps that wait.
 _SILENT_SECONDS = 30  # Without a pulse from Celery or the engine, after which /healthz fails.
 # How much of the grace period each kind of step may use. A model call can be made again, and a
 # tool perhaps not. The rest is for handing back, and for the lifespan.
@@ -108,6 +109,7 @@ class _Worker:
             signal.signal(number, lambda *_: self._loop.call_soon_threadsafe(self._drain))
         self._pulse("celery")
         gc.freeze()  # What is loaded by now stays, so the collector need not look at it again.
+        gc.set_threshold(_GC_OBJECTS)
         log.info("worker.ready", queues=self._queues, concurrency=self._concurrency)
         worker.start()
         asked_to_stop = self._engine.draining

@@ -11,10 +11,13 @@ local function message_list(lane)
   return priority == '0' and name or name .. '\6\22' .. priority, name
 end
 
--- The one place that knows kombu's envelope.
+local pushed = 0
+
+-- The one place that knows kombu's envelope. Scripts run one at a time, so the id is unique.
 local function push_message(lane)
   local list, queue = message_list(lane)
-  local id = now .. '-' .. call('HINCRBY', P .. ':fleet', 'messages', 1)
+  pushed = pushed + 1
+  local id = clock[1] .. '.' .. clock[2] .. '-' .. pushed
   call('LPUSH', list,
     '{"body":"[[\\"' .. lane .. '\\"],{},{}]","content-type":"application/json",' ..
     '"content-encoding":"utf-8","headers":{"lang":"py","task":"stepwell.step","id":"' .. id ..
