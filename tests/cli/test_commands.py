@@ -142,7 +142,7 @@ def test_watching_a_cancelled_job_exits_with_its_code(dev, client):
         (["jobs", "show", "nope"], {}, "nope"),
         (["dev", "shop:app"], {"STEPWELL_MODEL": ""}, "set STEPWELL_MODEL"),
         (["worker", "nowhere:app"], {}, "nowhere"),
-        (["worker", "shop:app"], {"STEPWELL_RETENTION": "soon"}, "STEPWELL_RETENTION"),
+        (["worker", "shop:app"], {"STEPWELL_RETENTION": "soon"}, "such as 7d"),
     ],
 )
 def test_a_mistake_is_one_line_that_names_it(dev, args, env, words):

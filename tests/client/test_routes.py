@@ -18,7 +18,7 @@ def test_a_job_can_be_run_read_and_deleted(client):
     chat = f"chat.{uuid.uuid4().hex}"
     job = client.run("support", "Where is A-1001?", conversation_id=chat, metadata={"n": [1]})
     assert (job.status, job.metadata) == ("succeeded", {"n": [1]})
-    assert [listed.id for listed in client.list(conversation_id=chat).data] == [job.id]
+    assert [listed.id for listed in client.list(conversation_id=chat)] == [job.id]
     assert [call.attempts for call in client.tool_calls(job.id)] == [1, 2]
     assert client.messages(job.id)[-1]["content"] == job.output
     assert client.conversation(chat).job_ids == [job.id]

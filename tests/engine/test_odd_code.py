@@ -189,3 +189,15 @@ def test_an_answer_is_found_among_a_models_words(text):
 def test_any_other_answer_is_invalid(text):
     with pytest.raises(InvalidOutput):
         OutputType("test", Count).parse(text)
+
+
+def test_of_several_files_with_one_name_a_tool_reads_the_newest(start):
+    def read(ctx: ToolContext) -> str:
+        return ctx.read_file("data.csv").decode()
+
+    harness = start(tools=[read])
+    for text in "abcdef":
+        harness.script("a", call(read), "Read.")
+        file = harness.upload(text.encode(), name="data.csv")
+        job = harness.run("a", "Go.", files=[file], conversation_id="c")
+        assert harness.tool_calls(job)[0].content == text

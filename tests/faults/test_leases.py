@@ -3,10 +3,7 @@
 import signal
 import time
 
-import pytest
-
 from tests.faults.scenes import (
-    APP,
     UNKNOWN,
     assert_runs_a_job,
     in_model_call,
@@ -20,18 +17,6 @@ from tests.support.processes import wait_until
 from tests.support.stack import SHORT_LEASE
 
 LEASE = float(SHORT_LEASE["STEPWELL_LEASE_SECONDS"])
-
-
-@pytest.fixture(scope="module")
-def shared(start_shared_stack):
-    return start_shared_stack(APP, workers=0, env=SHORT_LEASE)
-
-
-@pytest.fixture
-def stack(shared):
-    yield shared
-    for worker in shared.workers:
-        worker.kill()
 
 
 def test_a_worker_that_dies_between_the_pop_and_the_claim_loses_nothing(stack):

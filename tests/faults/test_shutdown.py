@@ -3,10 +3,7 @@
 import signal
 import time
 
-import pytest
-
 from tests.faults.scenes import (
-    APP,
     UNKNOWN,
     alarms,
     assert_runs_a_job,
@@ -19,19 +16,6 @@ from tests.faults.scenes import (
 )
 from tests.support.model import Gate, calls, fails, says
 from tests.support.processes import wait_until
-from tests.support.stack import SHORT_LEASE
-
-
-@pytest.fixture(scope="module")
-def shared(start_shared_stack):
-    return start_shared_stack(APP, workers=0, env=SHORT_LEASE)
-
-
-@pytest.fixture
-def stack(shared):
-    yield shared
-    for worker in shared.workers:
-        worker.kill()
 
 
 def drain(worker):

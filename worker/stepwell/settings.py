@@ -20,8 +20,10 @@ DEFAULT_TENANT = "default"
 
 
 def _seconds(value: Any) -> Any:
-    if isinstance(value, str) and (match := re.fullmatch(r"\s*([\d.]+)\s*([smhd])\s*", value)):
-        return float(match[1]) * _UNITS[match[2]]
+    if isinstance(value, str) and (match := re.fullmatch(r"\s*([\d.]+)\s*([smhd]?)\s*", value)):
+        return float(match[1]) * _UNITS[match[2] or "s"]
+    if isinstance(value, str):
+        raise ValueError("give seconds, or a number with s, m, h or d, such as 7d")
     return value
 
 

@@ -85,7 +85,7 @@ class Context(Generic[Deps]):
         body = jsontext.mend_text(data).encode() if isinstance(data, str) else bytes(data)
         fallback = "text/plain" if isinstance(data, str) else "application/octet-stream"
         file = SavedFile(
-            id=self._artifact_id(name),
+            id="file_" + hashlib.sha256(f"{self.job_id}/{name}".encode()).hexdigest()[:24],
             name=name,
             media_type=media_type or mimetypes.guess_type(name)[0] or fallback,
             size=len(body),
@@ -98,11 +98,8 @@ class Context(Generic[Deps]):
     def read_file(self, file: str | File) -> Any:
         """The bytes of one of the conversation's files, by id or name. In async code, await it."""
         wanted = file if isinstance(file, str) else file.id
-        named = [known.id for known in self.files if known.name == wanted]
-        if len(named) > 1 and self._artifact_id(wanted) not in named:
-            raise ValueError(f"Several files are named {wanted!r}. Use an id: {', '.join(named)}.")
-        chosen = self._artifact_id(wanted) if len(named) > 1 else next(iter(named), wanted)
-        return _result_of(self._link.read_file(chosen))
+        newest_first = (known.id for known in reversed(self.files) if known.name == wanted)
+        return _result_of(self._link.read_file(next(newest_first, wanted)))
 
     def ask(
         self,
@@ -117,9 +114,6 @@ class Context(Generic[Deps]):
         Returns text, or an instance of `output`. The default model is the agent's.
         """
         return _result_of(self._link.ask(prompt, output, label, model))
-
-    def _artifact_id(self, name: str) -> str:
-        return "file_" + hashlib.sha256(f"{self.job_id}/{name}".encode()).hexdigest()[:24]
 
     def _publish(self, type: str, **fields: Any) -> Sent:
         # Copied now, so that a later edit is not sent and a bad value raises in its own code.

@@ -99,6 +99,14 @@ class Model:
         return bool(self.preset.base_url) and self.address != self.preset.base_url
 
     @property
+    def missing_key(self) -> str | None:
+        """The variable to set, if this model needs a key and has nothing to take one from."""
+        variable = self.preset.key_variable
+        in_headers = {"authorization", "api-key", "x-api-key"} & set(map(str.lower, self.headers))
+        has_one = self.api_key or in_headers or os.environ.get(variable or "", "").strip()
+        return variable if self.preset.needs_key and not (has_one or self.is_redirected) else None
+
+    @property
     def wire(self) -> Wire:
         if isinstance(self.adapter, str):
             return self.adapter  # type: ignore[return-value]

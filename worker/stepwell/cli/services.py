@@ -2,7 +2,6 @@
 
 import os
 import traceback
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,7 +16,6 @@ from stepwell.settings import Settings, export_env_file
 
 if TYPE_CHECKING:
     from stepwell.agents.app import App
-    from stepwell.agents.model import Model
 
 DEV_FOLDER = Path(".stepwell")
 
@@ -58,16 +56,6 @@ def _print_apps_own_traceback(error: Exception) -> None:
     while frames and frames.tb_frame.f_code.co_name != "<module>":
         frames = frames.tb_next
     traceback.print_exception(type(error), error, frames)
-
-
-def _unset_keys(models: Iterable["Model"]) -> set[str]:
-    """The variables that these models have nothing else to take a key from."""
-    return {
-        variable
-        for model in models
-        if model.preset.needs_key and not (model.api_key or model.headers or model.is_redirected)
-        if (variable := model.preset.key_variable) and not os.environ.get(variable, "").strip()
-    }
 
 
 def api(
@@ -132,7 +120,7 @@ def dev(
             (f"Ready at {url}", "bold green"),
             ", with the console at / and the API's reference at /docs",
         )
-        for variable in sorted(_unset_keys(models)):
+        for variable in sorted({model.missing_key for model in models if model.missing_key}):
             fix = "Export it or put it in .env, and start this again."
             screen.line((f"{variable} is not set, so calls of its models fail. {fix}", "yellow"))
         where = "" if url == settings.url else f" --url {url}"

@@ -1,5 +1,6 @@
 """The records that the API returns and the clients read."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
@@ -140,3 +141,7 @@ class AgentInfo(Record):
 class Page(Record, Generic[T]):
     data: list[T]
     next_cursor: str | None = None
+
+    def __iter__(self) -> Iterator[T]:  # type: ignore[override]
+        """This page's items. A pydantic model would give its fields."""
+        return iter(self.data)

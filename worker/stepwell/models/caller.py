@@ -105,10 +105,8 @@ def _key(model: Model, given: str | None) -> str | None:
     if not (key.isascii() and key.isprintable()):
         message = "The API key holds a character that no key has. Copy it again."
         raise ModelError(message, code="model_unauthorized")
-    if key or not model.preset.needs_key or model.is_redirected:
+    if not model.missing_key:
         return key or None
-    if {"authorization", "api-key", "x-api-key"} & {name.lower() for name in model.headers}:
-        return None
     raise ModelError(f"It needs a key. Set {variable}, or give api_key.", code="missing_api_key")
 
 

@@ -75,7 +75,7 @@ class Claim:
 
     @property
     def files(self) -> list[File]:
-        return sorted(map(File.model_validate_json, self._files), key=lambda file: file.name)
+        return encoding.decode_files(self._files)
 
     @property
     def limit(self) -> str | None:

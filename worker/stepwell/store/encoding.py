@@ -10,7 +10,7 @@ from stepwell.core.decisions import Finish, PlannedCall
 from stepwell.core.errors import NotFound
 from stepwell.core.jobs import NewJob
 from stepwell.core.messages import Message
-from stepwell.core.records import Job
+from stepwell.core.records import File, Job
 from stepwell.core.results import Settlement
 from stepwell.store.scripts import present
 
@@ -127,10 +127,16 @@ def decode_job(described: list[list[bytes]]) -> Job:
         iterations=int(job["iteration"]),
         usage=jsontext.loads(job["usage"]),
         pending_approvals=sorted(map(jsontext.loads, approvals), key=_call_order),
-        files=sorted(map(jsontext.loads, files), key=lambda file: file["name"]),
+        files=decode_files(files),
         metadata=spec["metadata"],
         **record,
     )
+
+
+def decode_files(records: list[bytes]) -> list[File]:
+    """In the order in which they were attached or saved."""
+    files = sorted(map(jsontext.loads, records), key=lambda file: file["order"])
+    return [File.model_validate(file) for file in files]
 
 
 def _call_order(call: dict[str, Any]) -> tuple[str, list[int]]:

@@ -2,6 +2,7 @@
 --@include base
 
 local function hold_file(job, id, record)
+  record = '{"order":' .. call('HINCRBY', P .. ':fleet', 'files', 1) .. ',' .. string.sub(record, 2)
   call('HSET', job.key .. ':files', id, record)
   call('HSET', job.conv_key .. ':files', id, record)
   call('SADD', tenant_key(job.tenant, 'file', id) .. ':holders', job.conv)
