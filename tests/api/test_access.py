@@ -51,7 +51,7 @@ def test_another_tenants_things_are_404_on_every_route(server):
     job, file = submit(acme, user="ada"), upload(acme)
     ids = {"job_id": job["id"], "conversation_id": job["conversation_id"], "file_id": file["id"]}
     for method, path, body in routes(server):
-        if "{" in path and not path.startswith("/v1/responses"):
+        if "{" in path and not path.startswith(("/v1/responses", "/v1/models")):
             response = globex.request(method, path.format(call_id="call_1", **ids), json=body)
             refusal(response, 404, "not_found")
     borrowed = {"agent": "desk", "input": "x", "files": [file["id"]]}

@@ -235,7 +235,18 @@ def test_logs_are_json_with_ids_and_hold_no_prompt_or_key(stack):
     for process in (stack.api, *stack.workers):
         assert len(process.log_entries()) == len(process.log().splitlines())
         assert prompt not in process.log() and "test-model-key" not in process.log()
-    assert any(e.get("logger", "").startswith("celery") for e in stack.workers[0].log_entries())
+
+
+def test_celerys_own_logs_are_json_too_and_a_strange_message_does_no_harm(stack):
+    strange = {"body": "{}", "content-type": "application/json", "headers": {}}
+    strange["properties"] = {"delivery_tag": "1", "delivery_info": {}}
+    stack.redis.client.lpush("stepwell:queue:model", json.dumps(strange))
+
+    def loggers():
+        return [entry.get("logger", "") for w in stack.workers for entry in w.log_entries()]
+
+    wait_until(lambda: any(name.startswith("celery") for name in loggers()))
+    assert stack.run("main", stack.model.script())["status"] == "succeeded"
 
 
 def test_a_tool_runs_only_on_its_queue(start_stack):

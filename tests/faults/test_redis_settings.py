@@ -28,7 +28,7 @@ def doctor(stack, **env):
 def test_a_full_redis_refuses_new_jobs_early_and_lets_accepted_ones_finish(start_stack):
     stack = start_stack(APP)
     client, work = stack.redis.client, InFlight(stack)
-    client.set("ballast", b"x" * 20 * 2**20)
+    client.setrange("ballast", 20 * 2**20, "x")  # A SET would count buffers that are soon freed.
 
     def submit():
         return stack.http.post("/v1/jobs", json={"agent": "main", "input": "Hi"})
@@ -116,7 +116,7 @@ def test_tls_and_a_password_work_and_the_password_reaches_no_log(start_stack, tm
     for tried, exit_code, words in (
         (url, 0, "noeviction"),
         (address, 1, "certificate verify failed"),
-        (url.replace("open", "shut"), 1, "password"),
+        (url.replace("sesame", "sesame2"), 1, "password"),
     ):
         code, report = doctor(stack, STEPWELL_REDIS_URL=tried)
         assert code == exit_code and words in report, report

@@ -105,7 +105,7 @@ def _key(model: Model, given: str | None) -> str | None:
     if not (key.isascii() and key.isprintable()):
         message = "The API key holds a character that no key has. Copy it again."
         raise ModelError(message, code="model_unauthorized")
-    if not model.missing_key:
+    if key or not model.missing_key:
         return key or None
     raise ModelError(f"It needs a key. Set {variable}, or give api_key.", code="missing_api_key")
 

@@ -101,10 +101,10 @@ class Step:
     def log_failure(self, event: str, error: BaseException, **fields: Any) -> None:
         """An after_tool hook may be there to hide what a tool's or its own error says."""
         if self.claim.kind == "tool" and self.hooks.at["after_tool"]:
-            frames = "".join(traceback.format_tb(error.__traceback__))
-            log.warning(event, exception=frames + type(error).__name__, **fields)
+            lines = [*traceback.format_tb(error.__traceback__), type(error).__name__]
         else:
-            log.warning(event, exc_info=error, **fields)
+            lines = traceback.format_exception(error)
+        log.warning(event, exception=jsontext.mend_text("".join(lines)), **fields)
 
     def state(self) -> State:
         """A copy of `ctx.state`. If it is not JSON: undoes that, and raises ValueError."""
