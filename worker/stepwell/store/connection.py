@@ -1,6 +1,7 @@
 """One Redis connection that all of a process's tasks share."""
 
 import asyncio
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -11,6 +12,7 @@ from redis.asyncio.connection import AbstractConnection
 from stepwell.core.errors import StoreFull, Unavailable
 
 Command = tuple[str | bytes | int, ...]
+_Entry = tuple[bytes, asyncio.Future[Any]]
 
 _TIMEOUT = 5  # Seconds of silence, with a reply due, after which the connection counts as dead.
 _SENTINEL_SECONDS = 0.25  # After a planned failover, writes are lost for up to this much longer.
@@ -27,17 +29,20 @@ class SharedConnection:
     def __init__(self, pool: ConnectionPool, name: str) -> None:
         self._pool, self._name = pool, name
         self._connection: AbstractConnection | None = None
-        self._waiting: list[tuple[Command, asyncio.Future[Any]]] = []
+        self._waiting: list[_Entry] = []
         self._tasks: list[asyncio.Task[None]] = []
-        self._wake = asyncio.Event()
+        self._idle: asyncio.Future[None] | None = None
+        self._sent_at: float | None = None  # Of the batch in flight.
+        self._deadline: asyncio.Timeout | None = None
 
     def execute(self, *command: str | bytes | int) -> asyncio.Future[Any]:
         """The reply, or Unavailable. The command may then have run, or not."""
         future = asyncio.get_running_loop().create_future()
-        self._waiting.append((command, future))
-        self._wake.set()
+        self._waiting.append((_pack(command), future))
+        if self._idle and not self._idle.done():
+            self._idle.set_result(None)
         if not self._tasks:
-            self._tasks.append(asyncio.create_task(self._send_batches()))
+            self._tasks += map(asyncio.create_task, (self._send_forever(), self._time_batches()))
             if isinstance(self._pool, SentinelConnectionPool):
                 self._tasks.append(asyncio.create_task(self._follow_master(self._pool)))
         return future
@@ -59,15 +64,32 @@ class SharedConnection:
                 if current and current.is_connected and (current.host, current.port) != master:
                     await self._disconnect()
 
-    async def _send_batches(self) -> None:
+    async def _time_batches(self) -> None:
+        """One clock for all batches: a timer for each would cost as much as sending it."""
         while True:
-            await self._wake.wait()
-            self._wake.clear()
-            batch = [entry for entry in self._waiting if not entry[1].done()]
-            self._waiting = []
+            await asyncio.sleep(_TIMEOUT - self._silence())
+            if self._deadline and self._silence() >= _TIMEOUT:
+                self._sent_at = None
+                self._deadline.reschedule(0)
+
+    def _silence(self) -> float:
+        return 0 if self._sent_at is None else time.monotonic() - self._sent_at
+
+    async def _send_forever(self) -> None:
+        batch: list[_Entry] = []
+        while True:
             try:
-                await self._send(batch)
+                async with asyncio.timeout(None) as self._deadline:
+                    while True:
+                        if not self._waiting:
+                            self._idle = asyncio.get_running_loop().create_future()
+                            await self._idle
+                        batch = [entry for entry in self._waiting if not entry[1].done()]
+                        self._waiting, self._sent_at = [], time.monotonic()
+                        await self._send(batch)
+                        batch, self._sent_at = [], None
             except Exception as error:
+                self._sent_at = None
                 await self._disconnect()
                 reason = str(error) or "it did not answer in time"
                 for _, future in batch:
@@ -76,28 +98,27 @@ class SharedConnection:
                             Unavailable(f"Redis at {self._name} is unavailable: {reason}")
                         )
 
-    async def _send(self, batch: list[tuple[Command, asyncio.Future[Any]]]) -> None:
-        async with asyncio.timeout(_TIMEOUT):
-            if self._connection is None:
-                self._connection = self._pool.make_connection()  # type: ignore[no-untyped-call]
-                await self._connection.connect()
-            connection = self._connection
-            packed = b"".join([_pack(command) for command, _ in batch])
-            await connection.send_packed_command(packed, check_health=False)
-            for _, future in batch:
-                try:
-                    reply = await connection.read_response()
-                except exceptions.ResponseError as error:
-                    if isinstance(error, exceptions.ReadOnlyError) or any(
-                        word in str(error) for word in _PASSING
-                    ):
-                        raise
-                    full = isinstance(error, exceptions.OutOfMemoryError)
-                    if not future.done():
-                        future.set_exception(StoreFull() if full else error)
-                else:
-                    if not future.done():
-                        future.set_result(reply)
+    async def _send(self, batch: list[_Entry]) -> None:
+        if self._connection is None:
+            self._connection = self._pool.make_connection()  # type: ignore[no-untyped-call]
+            await self._connection.connect()
+        connection = self._connection
+        packed = b"".join([command for command, _ in batch])
+        await connection.send_packed_command(packed, check_health=False)
+        for _, future in batch:
+            try:
+                reply = await connection.read_response()
+            except exceptions.ResponseError as error:
+                if isinstance(error, exceptions.ReadOnlyError) or any(
+                    word in str(error) for word in _PASSING
+                ):
+                    raise
+                full = isinstance(error, exceptions.OutOfMemoryError)
+                if not future.done():
+                    future.set_exception(StoreFull() if full else error)
+            else:
+                if not future.done():
+                    future.set_result(reply)
 
     async def _disconnect(self) -> None:
         connection, self._connection = self._connection, None
