@@ -39,7 +39,10 @@ class Package:
 
 
 PACKAGES = [
-    Package(("redis-server",), conda="redis-server", debian="redis-server", brew="redis"),
+    Package(
+        ("redis-server", "redis-cli"), conda="redis-server", debian="redis-server", brew="redis"
+    ),
+    Package(("openssl",), debian="openssl", brew="openssl"),
     Package(("bwrap",), debian="bubblewrap"),
     Package(("chromium",), debian="chromium"),
     Package(("prometheus", "promtool"), debian="prometheus", brew="prometheus"),

@@ -8,6 +8,7 @@ from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 
+from tests.support.checks import require_program
 from tests.support.processes import Process, free_port
 
 _PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
@@ -55,7 +56,7 @@ class Containers(ExitStack):
         """Runs a probe's command as if inside the container."""
         command = [self._listening(name, arg) for arg in command]
         if command[0] == "redis-cli":
-            command[1:1] = self._redis_port(name, "-p")
+            command[:1] = [require_program("redis-cli"), *self._redis_port(name, "-p")]
         env = self._commands[name][1]
         return subprocess.run(command, env=env, capture_output=True, timeout=60).returncode == 0
 
