@@ -42,7 +42,7 @@ async def load(caller: Caller, span: Span) -> Stored:
     """Also one that was made with `store: false`, for as long as its job lasts."""
     store, place = caller.store, (caller.tenant, span.job_id)
     try:
-        job, spec = await store.jobs.get(*place), await store.jobs.spec(*place)
+        job, spec = await store.jobs.get_with_spec(*place)
         if NOTE in spec.note and not span.start:
             return Stored(span, job.agent, spec, Note(**spec.note[NOTE]), job.created_at)
         if opening := await store.bookmarks.get(*place, span.opening):

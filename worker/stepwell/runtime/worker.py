@@ -125,20 +125,18 @@ class _Worker:
         )
 
     def _prepare(self) -> None:
-        for agent in self.services.app.all_agents:
+        services, tools = self.services, []
+        for agent in services.app.all_agents:
             if agent.model_queue in self._queues:
-                self.services.caller.prepare(self.services.model_of(agent))
-                for model in self.services.model_of(agent).chain():
-                    self.services.metrics.expect_model(agent.name, model.name)
+                model = services.model_of(agent)
+                services.caller.prepare(model)
+                for each in model.chain():
+                    services.metrics.expect_model(agent.name, each.name)
             for tool in agent.all_tools():
                 if agent.queue_of(tool) in self._queues:
-                    self.services.metrics.expect_tool(agent.name, tool.name)
-        prepare_isolation(
-            tool
-            for agent in self.services.app.all_agents
-            for tool in agent.all_tools()
-            if agent.queue_of(tool) in self._queues
-        )
+                    services.metrics.expect_tool(agent.name, tool.name)
+                    tools.append(tool)
+        prepare_isolation(tools)
 
     async def _start(self, stack: AsyncExitStack) -> None:
         await stack.enter_async_context(running(self.services, bound_lifespan(self.services.app)))

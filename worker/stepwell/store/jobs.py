@@ -69,9 +69,10 @@ class Jobs:
     async def get(self, tenant: str, job_id: str) -> Job:
         return encoding.decode_job(*await self._on_job("read_job", tenant, job_id))
 
-    async def spec(self, tenant: str, job_id: str) -> JobSpec:
-        [(flat, _, _)] = await self._on_job("read_job", tenant, job_id)
-        return JobSpec.restore(jsontext.loads(encoding.fields_of(flat)["spec"]))
+    async def get_with_spec(self, tenant: str, job_id: str) -> tuple[Job, JobSpec]:
+        [described] = await self._on_job("read_job", tenant, job_id)
+        spec = jsontext.loads(encoding.fields_of(described[0])["spec"])
+        return encoding.decode_job(described), JobSpec.restore(spec)
 
     async def page(
         self,
