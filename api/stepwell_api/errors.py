@@ -36,6 +36,9 @@ class NoRoute(StepwellError):
 class InternalError(StepwellError):
     code = "internal_error"
 
+    def __init__(self) -> None:
+        super().__init__("The API failed. Its log has the cause.")
+
 
 class ErrorResponse(BaseModel):
     """`code` is stable. `message` is for people."""
@@ -127,7 +130,7 @@ async def _on_disconnect(request: Request, error: ClientDisconnect) -> Response:
 
 async def _on_bug(request: Request, error: Exception) -> Response:
     """The server logs the exception after this."""
-    return error_response(InternalError("The API failed. Its log has the cause."))
+    return error_response(InternalError())
 
 
 HANDLERS: dict[Any, Any] = {

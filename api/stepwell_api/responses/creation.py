@@ -1,7 +1,5 @@
 """Starts the work that a request asks for: a new job, or the rest of one that waits."""
 
-import json
-
 from stepwell.core.errors import InvalidRequest, NotFound
 from stepwell.core.jobs import NewJob
 from stepwell.core.submission import MAX_HISTORY
@@ -62,18 +60,13 @@ async def _submit(caller: Caller, request: ResponseRequest, previous: Reader | N
     job.spec.note[NOTE].inputs = len(job.messages)
     job.trace = caller.service.tracer.new_job()
     briefly = min(UNSTORED_SECONDS, caller.service.settings.retention)
+    key = caller.request.headers.get("idempotency-key")
     created = await caller.store.jobs.submit(
         job,
-        idempotency=_idempotency(caller.request.headers.get("idempotency-key"), request),
+        idempotency=Idempotency(key, request.canonical_text()) if key else None,
         retention=None if request.store else briefly,
     )
     return Span(created.id)
-
-
-def _idempotency(key: str | None, request: ResponseRequest) -> Idempotency | None:
-    if not key:
-        return None
-    return Idempotency(key, json.dumps(request.model_dump(exclude_defaults=True), sort_keys=True))
 
 
 async def _inherit(caller: Caller, job: NewJob, previous: Reader) -> Transcript:

@@ -44,7 +44,7 @@ class OpenAIRoute(DirectRoute):
                 raise
             except Exception:
                 log.exception("request.crashed")
-                response = _error_response(InternalError("The API failed. Its log has the cause."))
+                response = _error_response(InternalError())
             created = getattr(request.state, "response_id", None)
             if created:
                 response.headers["x-response-id"] = created

@@ -1,6 +1,5 @@
 """Starting, reading and steering jobs."""
 
-import json
 from typing import Annotated, Literal
 
 from fastapi import Query
@@ -136,6 +135,4 @@ def _idempotency(key: str | None, submission: Submission) -> Idempotency | None:
         return None
     if not 0 < len(key) <= MAX_NAME_LENGTH:
         raise InvalidRequest(f"`Idempotency-Key` must have 1 to {MAX_NAME_LENGTH} characters.")
-    # Without defaults, so that a release which adds a field still knows an earlier request.
-    fields = submission.model_dump(exclude_defaults=True)
-    return Idempotency(key, json.dumps(fields, sort_keys=True))
+    return Idempotency(key, submission.canonical_text())

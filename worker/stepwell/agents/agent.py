@@ -16,9 +16,9 @@ from stepwell.agents.subagent import AgentTool
 from stepwell.agents.tool import DelegatingTool, Tool, Toolset, tool_options
 from stepwell.core.errors import DefinitionError
 from stepwell.core.records import AgentInfo, Limits, ToolInfo
+from stepwell.core.submission import LONGEST_SECONDS
 
 MODEL_QUEUE, TOOL_QUEUE = "model", "tools"
-LONGEST_SECONDS = 10 * 365 * 86400
 
 
 class Agent:

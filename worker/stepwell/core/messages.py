@@ -21,6 +21,10 @@ def user_message(content: Content) -> Message:
     return {"role": "user", "content": content}
 
 
+def without_extra(message: Message) -> Message:
+    return {name: value for name, value in message.items() if name != "extra"}
+
+
 def text_of(content: Content | None) -> str:
     """The text of a message's content, without its other parts."""
     if isinstance(content, list):

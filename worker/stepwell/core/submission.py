@@ -1,5 +1,6 @@
 """What a caller sends to start a job, and how a mistake in any request is worded."""
 
+import json
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
@@ -13,7 +14,7 @@ MAX_HISTORY = 20_000  # Messages. One script stores them all, and Redis serves n
 MAX_NAME_LENGTH = 512  # Of a conversation id, a user and the like. Each may go into a Redis key.
 MAX_METADATA_BYTES = 256 * 1024  # Every step and every listing of the job loads it.
 _LARGEST_COUNT = 2**53 - 1  # Lua and JavaScript hold no larger integer exactly.
-_LONGEST_SECONDS = 10 * 365 * 86400
+LONGEST_SECONDS = 10 * 365 * 86400
 _PROBLEMS_SHOWN = 5
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
@@ -38,6 +39,10 @@ class Form(BaseModel):
         except ValidationError as error:
             problems = cls._worded(error.errors(include_url=False, include_input=False))
             raise InvalidRequest(" ".join(problems)) from None
+
+    def canonical_text(self) -> str:
+        """Without defaults, so that a release which adds a field still knows an earlier request."""
+        return json.dumps(self.model_dump(exclude_defaults=True), sort_keys=True)
 
     @classmethod
     def _worded(cls, errors: list[ErrorDetails]) -> list[str]:
@@ -96,7 +101,7 @@ class Submission(Form):
     max_tool_calls: int | None = Field(None, ge=0, le=_LARGEST_COUNT)
     max_total_tokens: int | None = Field(None, ge=1, le=_LARGEST_COUNT)
     max_cost_usd: float | None = Field(None, gt=0, le=_LARGEST_COUNT)
-    timeout: float | None = Field(None, gt=0, le=_LONGEST_SECONDS, description="In seconds.")
+    timeout: float | None = Field(None, gt=0, le=LONGEST_SECONDS, description="In seconds.")
 
     @field_validator("max_iterations", "max_tool_calls", "max_total_tokens", mode="before")
     @classmethod

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from stepwell.core.messages import Content, Message, text_of
+from stepwell.core.messages import Content, Message, text_of, without_extra
 
 NO_OUTPUT = "(no output)"
 SYSTEM_ROLES = ("system", "developer")
@@ -19,7 +19,7 @@ def for_endpoint(messages: list[Message], endpoint: str) -> list[Message]:
             if not (message.get("tool_calls") or text_of(message.get("content")).strip()):
                 continue
             if (extra := message.get("extra")) and extra.get("endpoint") != endpoint:
-                message = {name: value for name, value in message.items() if name != "extra"}
+                message = without_extra(message)
         elif message["role"] == "tool":
             content = text_of(message.get("content"))
             message = message | {"content": content if content.strip() else NO_OUTPUT}

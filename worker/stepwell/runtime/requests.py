@@ -10,7 +10,8 @@ from stepwell.agents.tool import Tool
 from stepwell.core.attachments import content_parts
 from stepwell.core.errors import NotFound
 from stepwell.core.messages import Message, ToolSpec, user_message
-from stepwell.runtime.step import HookFailed, Step, outlasting
+from stepwell.runtime.step import HookFailed, Step
+from stepwell.store.leases import outlasting
 
 SUMMARY_PROMPT = (
     "You have reached a limit ({limit}) and can call no more tools. Sum up what you have found "

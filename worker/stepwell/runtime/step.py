@@ -16,12 +16,12 @@ from stepwell.agents.hooks import Hooks
 from stepwell.agents.model import Model
 from stepwell.agents.tool import Tool
 from stepwell.core import jsontext
-from stepwell.core.errors import NotFound, StepwellError, TooLarge, Unavailable
-from stepwell.core.messages import Content, Message
+from stepwell.core.errors import NotFound, StepwellError, TooLarge
+from stepwell.core.messages import Content, Message, without_extra
 from stepwell.core.records import File
 from stepwell.runtime.model_call import ask
 from stepwell.runtime.services import Services
-from stepwell.store.leases import OUTAGE_PAUSE, Lease, State
+from stepwell.store.leases import Lease, State, outlasting
 
 log = structlog.get_logger()
 
@@ -174,7 +174,7 @@ class Step:
             read = self.services.store.jobs.conversation
             reading = outlasting(partial(read, self.claim.tenant, self.claim.spec.conversation_id))
             return self._start(reading).result().messages
-        public = [{k: v for k, v in message.items() if k != "extra"} for message in transcript]
+        public = [without_extra(message) for message in transcript]
         return jsontext.loads(jsontext.dumps(public))  # type: ignore[no-any-return]
 
     def ask(
@@ -209,12 +209,3 @@ class Step:
         self._side_work.add(future)
         future.add_done_callback(self._side_work.discard)
         return future
-
-
-async def outlasting(read: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    """Repeats a read until Redis is back."""
-    while True:
-        try:
-            return await read()
-        except Unavailable:
-            await asyncio.sleep(OUTAGE_PAUSE)

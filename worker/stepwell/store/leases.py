@@ -5,9 +5,10 @@ wait out an outage: the scripts bear a replay.
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from stepwell.core import jsontext
 from stepwell.core.decisions import AskAgain, Decision, Finish, PlannedCall, Summarize
@@ -21,10 +22,21 @@ from stepwell.store import encoding
 from stepwell.store.claims import Claim
 from stepwell.store.scripts import Scripts, present
 
+T = TypeVar("T")
+
 OUTAGE_PAUSE = 0.2
 LONGEST_COOL_DOWN = 60  # The step that was refused may wait longer; the others then try again.
 
 State = dict[str, Any] | None  # `ctx.state` to save with a write. None leaves it as it is.
+
+
+async def outlasting(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Repeats a read, or a write that bears a replay, until Redis is back."""
+    while True:
+        try:
+            return await attempt()
+        except Unavailable:
+            await asyncio.sleep(OUTAGE_PAUSE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -220,16 +232,11 @@ class Lease:
     async def _run(self, script: str, args: dict[str, Any], blob: bytes = b"") -> str:
         self._writes += 1
         args |= {"token": self.token, "write": self._writes}
-        while True:
-            try:
-                verdict, _ = await self._scripts.run(script, args, blob)
-            except Unavailable:
-                await asyncio.sleep(OUTAGE_PAUSE)
-                continue
-            if verdict == "lease_lost":
-                self.is_lost = True
-                raise LeaseLost(self.claim.step_id)
-            return verdict
+        verdict, _ = await outlasting(partial(self._scripts.run, script, args, blob))
+        if verdict == "lease_lost":
+            self.is_lost = True
+            raise LeaseLost(self.claim.step_id)
+        return verdict
 
     def _state_changes(self, state: dict[str, Any]) -> dict[str, str] | None:
         """Only the keys that changed, so that parallel calls can each write their own."""

@@ -17,7 +17,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 _URL_PASSWORD = re.compile(r"(?<=://)([^\s:/@]*):[^\s/]+@")
 _SHORTEST_SECRET = 6  # Shorter would blot out ordinary words.
 # At info, these write a line for each task or request, some with its content.
-_CHATTY = ("celery.app.trace", "celery.worker", "httpx2", "httpcore2", "openai", "mcp")
+_CHATTY = ("celery.app.trace", "celery.worker", "httpx2", "httpcore2", "openai", "anthropic", "mcp")
 
 
 def configure_logging(settings: Settings) -> None:
@@ -47,7 +47,7 @@ def configure_logging(settings: Settings) -> None:
     )
     logging.basicConfig(handlers=[handler], level=max(level, logging.INFO), force=True)
     logging.captureWarnings(True)
-    for name in (*_CHATTY, "anthropic"):
+    for name in _CHATTY:
         logging.getLogger(name).setLevel(max(level, logging.WARNING))
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from stepwell.agents.hooks import ModelRequest
 from stepwell.core import jsontext
-from stepwell.core.messages import Delta, Reply
+from stepwell.core.messages import Delta, Reply, without_extra
 from stepwell.models import Adapter, ModelError, ReplyBuilder
 from stepwell.models.attempts import Call
 from stepwell.models.caller import ModelCaller
@@ -82,5 +82,5 @@ class _Playback(Adapter):
 
 
 def _copied(request: ModelRequest) -> ModelRequest:
-    messages = [{k: v for k, v in message.items() if k != "extra"} for message in request.messages]
+    messages = [without_extra(message) for message in request.messages]
     return replace(request, messages=copy.deepcopy(messages))

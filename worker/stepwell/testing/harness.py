@@ -1,6 +1,5 @@
 """`Harness`: a client and a worker in one object, with no server between them."""
 
-import json
 import mimetypes
 import os
 import weakref
@@ -101,7 +100,7 @@ class Harness:
     ) -> Job:
         """Queue a job. `fields` are a submission's: `conversation_id`, `user`, `files`..."""
         submission, job = self._admit(agent, input, fields)
-        request = json.dumps(submission.model_dump(), sort_keys=True)
+        request = submission.canonical_text()
         return self._portal.call(
             self._store.jobs.submit(
                 job,
